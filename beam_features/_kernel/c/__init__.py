@@ -1,0 +1,1 @@
+"""The C sources, and the modules built from them."""

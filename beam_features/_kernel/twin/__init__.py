@@ -1,0 +1,1 @@
+"""Pure-Python versions of the C modules, with the same results."""

@@ -1,0 +1,116 @@
+"""Open, glob, rename and delete, for local paths and for `s3://`, `gs://` and Beam's other schemes."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import BinaryIO
+
+from beam_features.errors import StorageError
+from beam_features.files.local import LocalStore
+from beam_features.files.store import FileInfo, Store
+
+__all__ = ["FileInfo", "PathLike"]
+
+PathLike = str | os.PathLike[str]
+
+
+def is_remote(path: str) -> bool:
+    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", path) is not None
+
+
+def _store(path: str) -> Store:
+    if not is_remote(path):
+        return LocalStore()
+    from beam_features.files.remote import RemoteStore  # Loads Beam, which takes seconds.
+
+    return RemoteStore()
+
+
+@contextmanager
+def _explained(action: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"{path}: cannot {action}: {error.strerror or error}.") from error
+
+
+def absolute(path: PathLike) -> str:
+    """The path as any process would have to name it, without a trailing slash."""
+    text = os.fspath(path)
+    return text.rstrip("/") if is_remote(text) else os.path.abspath(os.path.expanduser(text))
+
+
+def join(folder: str, *names: str) -> str:
+    return "/".join([folder.rstrip("/"), *filter(None, names)])
+
+
+def open_read(path: str) -> BinaryIO:
+    """Open for seekable reading. Nothing is decompressed."""
+    with _explained("read", path):
+        return _store(path).open_read(path)
+
+
+def read_bytes(path: str) -> bytes:
+    with open_read(path) as file, _explained("read", path):
+        return file.read()
+
+
+@contextmanager
+def create(path: str) -> Iterator[BinaryIO]:
+    """Open for writing, with any missing folders. A failure may leave a partial file."""
+    with _explained("write", path), _store(path).create(path) as file:
+        yield file
+
+
+def write_bytes(path: str, content: bytes) -> None:
+    with create(path) as file:
+        file.write(content)
+
+
+def stat(path: str) -> FileInfo | None:
+    """The file at exactly this path, or None if there is none (a folder is not a file)."""
+    with _explained("read", path):
+        return _store(path).stat(path)
+
+
+def match(pattern: str) -> list[FileInfo]:
+    """The file of this very name, else the files that the glob matches, sorted. `**` crosses folders."""
+    if found := stat(pattern):
+        return [found]
+    with _explained("list", pattern):
+        return sorted(_store(pattern).match(pattern))
+
+
+def walk(folder: str) -> dict[str, FileInfo]:
+    """Every file below the folder, by its sorted, relative name. A missing folder is empty."""
+    with _explained("list", folder):
+        return dict(sorted(_store(folder).walk(folder.rstrip("/") or folder)))
+
+
+def rename(moves: Sequence[tuple[str, str]]) -> None:
+    """Move each file onto its target, replacing what is there. Each target changes in one step."""
+    if moves:
+        with _explained("rename", moves[0][0]):
+            _store(moves[0][0]).rename(moves)
+
+
+def delete(paths: Sequence[str]) -> None:
+    """Delete the files. One that is already gone is no error."""
+    if paths:
+        with _explained("delete", paths[0]):
+            _store(paths[0]).delete(paths)
+
+
+def prune(folder: str) -> None:
+    """Remove the folder, and those below it, where they hold no file."""
+    _store(folder).prune(folder)
+
+
+@contextmanager
+def lock(folder: str) -> Iterator[None]:
+    """Keep out others who ask for the same lock, where the store can do that."""
+    with _explained("write", folder):
+        held: AbstractContextManager[None] = _store(folder).lock(folder)
+    with held:
+        yield

@@ -1,0 +1,79 @@
+"""Files on this machine."""
+
+import glob
+import os
+import stat
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from typing import BinaryIO
+
+from beam_features.files.store import FileInfo
+
+
+class LocalStore:
+    def open_read(self, path: str) -> BinaryIO:
+        return open(path, "rb")
+
+    @contextmanager
+    def create(self, path: str) -> Iterator[BinaryIO]:
+        _make_parent(path)
+        with open(path, "wb") as file:
+            yield file
+            file.flush()
+            # A commit drops the old data on the strength of this file, so it must survive a power cut.
+            if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                os.fsync(file.fileno())
+
+    def stat(self, path: str) -> FileInfo | None:
+        try:
+            found = os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return FileInfo(path, found.st_size, found.st_mtime) if stat.S_ISREG(found.st_mode) else None
+
+    def match(self, pattern: str) -> Iterator[FileInfo]:
+        return filter(None, map(self.stat, glob.iglob(pattern, recursive=True)))
+
+    def walk(self, folder: str) -> Iterator[tuple[str, FileInfo]]:
+        for parent, _, names in os.walk(folder):
+            for name in names:
+                if found := self.stat(os.path.join(parent, name)):
+                    yield os.path.relpath(found.path, folder).replace(os.sep, "/"), found
+
+    def rename(self, moves: Sequence[tuple[str, str]]) -> None:
+        for source, target in moves:
+            _make_parent(target)
+            os.replace(source, target)
+
+    def delete(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            with suppress(FileNotFoundError):
+                os.remove(path)
+
+    def prune(self, folder: str) -> None:
+        for parent, _, _ in os.walk(folder, topdown=False):
+            with suppress(OSError):
+                os.rmdir(parent)
+
+    def lock(self, folder: str) -> AbstractContextManager[None]:
+        os.makedirs(folder, exist_ok=True)
+        return _locked(folder)
+
+
+@contextmanager
+def _locked(folder: str) -> Iterator[None]:
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            # The system drops this lock when its holder dies, so a crash leaves none behind.
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            with suppress(OSError):  # Some network file systems have no locks.
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def _make_parent(path: str) -> None:
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)

@@ -1,0 +1,1 @@
+"""Records on disk: Example, TFRecord, RecordIO and compression."""

@@ -1,0 +1,87 @@
+"""`_manifest.json`, which makes a folder a data set, and `_index.json`, which lists each shard's blocks."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from beam_features import files
+from beam_features.errors import StorageError
+from beam_features.formats.plain import dump_versioned, load_versioned
+from beam_features.storage import names
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    name: str
+    bytes: int
+    crc32c: int
+
+    def __post_init__(self) -> None:
+        # An overwrite deletes what the manifest names, so no name may lead out of the folder.
+        if {"", ".", ".."} & set(self.name.replace("\\", "/").split("/")):
+            raise ValueError(f"{self.name!r} is not a name inside the folder.")
+
+
+@dataclass(frozen=True)
+class Shard(StoredFile):
+    records: int
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    read: int | None
+    """None where the user's own steps stood between the extraction and the save."""
+    written: int
+    set_aside: int
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format: Literal["tfrecord", "recordio"]
+    compression: Literal["none", "gzip", "deflate"]
+    shards: tuple[Shard, ...]
+    files: tuple[StoredFile, ...]
+    """Everything else that belongs to the data set."""
+    rows: RowCounts
+    rejections: dict[str, dict[str, int]] = field(default_factory=dict)
+    """Rows, by transformer and kind of rejection."""
+    shares: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By transformer, the shares of values that were `missing`, `unseen` and `out_of_range`."""
+    warnings: tuple[str, ...] = ()
+    guesses: tuple[str, ...] = ()
+    """What the reader worked out about its files."""
+    split: str | None = None
+    window: str | None = None
+
+    def to_json(self) -> str:
+        return dump_versioned(self, VERSION, indent=2)
+
+    @classmethod
+    def read(cls, folder: str) -> "Manifest":
+        path = files.join(folder, names.MANIFEST)
+        return load_versioned(cls, files.read_bytes(path), VERSION, path, StorageError)
+
+
+@dataclass(frozen=True)
+class ShardBlocks:
+    """A shard as a run of blocks of whole records. Each block can be read, checked and decompressed alone."""
+
+    offsets: tuple[int, ...]
+    """Where each block starts. The last ends with the file."""
+    records: tuple[int, ...]
+    crc32c: tuple[int, ...]
+    """Of each block's stored bytes."""
+
+
+@dataclass(frozen=True)
+class Index:
+    shards: dict[str, ShardBlocks]
+
+    def to_json(self) -> str:
+        return dump_versioned(self, VERSION)
+
+    @classmethod
+    def read(cls, folder: str) -> "Index":
+        path = files.join(folder, names.INDEX)
+        return load_versioned(cls, files.read_bytes(path), VERSION, path, StorageError)

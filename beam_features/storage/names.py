@@ -1,0 +1,23 @@
+"""The names inside a data set folder. All but the shards' start with `_`, so that other readers pass them over."""
+
+import re
+
+MANIFEST = "_manifest.json"
+INDEX = "_index.json"
+SETTINGS = "_feature_settings.json"
+FEATRAN_SETTINGS = "_featran_settings.json"
+SCIO_SPEC = "_tf_record_spec.json"
+SCHEMA = "_schema.pbtxt"
+STATISTICS = "_statistics.pb"
+BAD_ROWS = "_bad_rows"
+STAGING = "_staging"
+JOURNAL = "_commit.json"
+"""Present from the start of a commit to its end. Without a manifest beside it, the commit was interrupted."""
+
+
+def shard_name(number: int, count: int, suffix: str) -> str:
+    return f"part-{number:05d}-of-{count:05d}{suffix}"
+
+
+def is_shard_name(name: str) -> bool:
+    return re.fullmatch(r"part-\d+-of-\d+[^/]*", name) is not None

@@ -1,0 +1,23 @@
+"""Builds the C kernel: one small extension per job. Without a compiler the pure-Python twin serves."""
+
+from pathlib import Path
+
+from setuptools import Extension, setup
+
+SOURCES = Path("beam_features/_kernel/c")
+
+setup(
+    ext_modules=[
+        Extension(
+            f"beam_features._kernel.c.{source.stem}",
+            sources=[source.as_posix()],
+            depends=[header.as_posix() for header in SOURCES.glob("*.h")],
+            define_macros=[("Py_LIMITED_API", "0x030B0000")],
+            extra_compile_args=["-O3"],
+            py_limited_api=True,
+            optional=True,
+        )
+        for source in sorted(SOURCES.glob("*.c"))
+    ],
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)
