@@ -1,0 +1,224 @@
+/* A hash table of byte strings that counts them and numbers them in order of arrival. */
+#include "kernel.h"
+
+enum { AHEAD = 32 }; /* Values hashed, and their slots prefetched, before any is probed. */
+
+/* A token of up to 8 bytes is compared within its slot, which saves a cache miss. */
+typedef struct {
+    uint64_t head;
+    uint32_t tag; /* 24 bits of the hash, then the length capped at 255 */
+    uint32_t id;  /* 1 + the token's number; 0 marks a free slot */
+} Slot;
+
+typedef struct {
+    Slot *slots;
+    int64_t *offsets, *counts;
+    uint8_t *data;
+    size_t mask, count, data_capacity;
+    int readers, writing; /* Touched only under the GIL. */
+} Table;
+
+typedef struct {
+    const uint8_t *bytes;
+    size_t size;
+    uint64_t head, hash;
+} Token;
+
+static inline uint64_t mix(uint64_t word) {
+    word = (word ^ word >> 32) * 0x9e3779b97f4a7c15u;
+    return (word ^ word >> 29) * 0xbf58476d1ce4e5b9u;
+}
+
+static inline Token token_of(const uint8_t *bytes, size_t size) {
+    Token token = {bytes, size, 0, 0};
+    if (size >= 8) token.head = load64(bytes);
+    else if (size >= 4) token.head = load32(bytes) | (uint64_t)load32(bytes + size - 4) << 32;
+    else if (size) token.head = bytes[0] | bytes[size / 2] << 8 | bytes[size - 1] << 16;
+    token.hash = mix(token.head + size);
+    for (size_t at = 8; at < size; at += 8) token.hash = mix(token.hash ^ load64(bytes + (at + 8 > size ? size - 8 : at)));
+    token.hash ^= token.hash >> 32;
+    return token;
+}
+
+static inline uint32_t tag_of(const Token *token) {
+    return (uint32_t)(token->hash >> 40) << 8 | (uint32_t)(token->size < 255 ? token->size : 255);
+}
+
+/* The slot that holds the token, or the free one where it belongs. */
+static inline Slot *probe(const Table *table, const Token *token) {
+    uint32_t tag = tag_of(token);
+    for (size_t at = token->hash;; at++) {
+        Slot *slot = &table->slots[at & table->mask];
+        if (!slot->id) return slot;
+        if (slot->tag != tag || slot->head != token->head) continue;
+        if (token->size <= 8) return slot;
+        const int64_t *span = table->offsets + slot->id - 1;
+        if ((size_t)(span[1] - span[0]) == token->size && !memcmp(table->data + span[0], token->bytes, token->size))
+            return slot;
+    }
+}
+
+static int enlarge(void *pointer, size_t size) {
+    void *larger = realloc(*(void **)pointer, size);
+    if (larger) *(void **)pointer = larger;
+    return larger ? 0 : -1;
+}
+
+/* Makes room for `more` tokens, keeping the slots at most half full. */
+static int reserve(Table *table, size_t more) {
+    size_t slots = table->mask + 1;
+    if (2 * (table->count + more) <= slots) return 0;
+    while (2 * (table->count + more) > slots) slots *= 2;
+    if (slots / 2 >= UINT32_MAX || enlarge(&table->offsets, (slots / 2 + 1) * 8) || enlarge(&table->counts, slots / 2 * 8))
+        return -1;
+    Slot *fresh = calloc(slots, sizeof(Slot));
+    if (!fresh) return -1;
+    free(table->slots);
+    table->slots = fresh, table->mask = slots - 1, table->offsets[0] = 0;
+    for (size_t i = 0; i < table->count; i++) {
+        Token token = token_of(table->data + table->offsets[i], table->offsets[i + 1] - table->offsets[i]);
+        *probe(table, &token) = (Slot){token.head, tag_of(&token), (uint32_t)i + 1};
+    }
+    return 0;
+}
+
+static int insert(Table *table, Slot *slot, const Token *token) {
+    size_t used = table->offsets[table->count], needed = used + token->size;
+    if (needed > table->data_capacity) {
+        if (enlarge(&table->data, 2 * needed)) return -1;
+        table->data_capacity = 2 * needed;
+    }
+    memcpy(table->data + used, token->bytes, token->size);
+    table->counts[table->count] = 0;
+    table->offsets[++table->count] = needed;
+    *slot = (Slot){token->head, tag_of(token), (uint32_t)table->count};
+    return 0;
+}
+
+/* Hashes the next values. A null gets no bytes. */
+static inline int look_ahead(const Table *table, const Strings *values, int64_t first, Token *tokens) {
+    int count = values->count - first < AHEAD ? (int)(values->count - first) : AHEAD;
+    for (int i = 0; i < count; i++) {
+        size_t size;
+        const uint8_t *bytes = strings_get(values, first + i, &size);
+        tokens[i] = token_of(bytes, size);
+        if (!strings_valid(values, first + i)) tokens[i].bytes = NULL;
+        __builtin_prefetch(&table->slots[tokens[i].hash & table->mask]);
+    }
+    return count;
+}
+
+static int add_all(Table *table, const Strings *values, const int64_t *weights) {
+    Token tokens[AHEAD];
+    for (int64_t first = 0; first < values->count; first += AHEAD) {
+        if (reserve(table, AHEAD)) return -1;
+        int count = look_ahead(table, values, first, tokens);
+        for (int i = 0; i < count; i++) {
+            if (!tokens[i].bytes) continue;
+            Slot *slot = probe(table, &tokens[i]);
+            if (!slot->id && insert(table, slot, &tokens[i])) return -1;
+            table->counts[slot->id - 1] += weights ? weights[first + i] : 1;
+        }
+    }
+    return 0;
+}
+
+static int64_t find_all(const Table *table, const Strings *values, int64_t *out, int64_t base, int64_t null_id) {
+    Token tokens[AHEAD];
+    int64_t unseen = 0;
+    for (int64_t first = 0; first < values->count; first += AHEAD) {
+        int count = look_ahead(table, values, first, tokens);
+        for (int i = 0; i < count; i++) {
+            if (!tokens[i].bytes) {
+                out[first + i] = null_id;
+                continue;
+            }
+            uint32_t id = probe(table, &tokens[i])->id;
+            out[first + i] = id ? base + id - 1 : -1;
+            unseen += !id;
+        }
+    }
+    return unseen;
+}
+
+static void table_free(Table *table) {
+    if (table) free(table->slots), free(table->offsets), free(table->counts), free(table->data);
+    free(table);
+}
+
+static void capsule_free(PyObject *capsule) { table_free(PyCapsule_GetPointer(capsule, "Table")); }
+
+static Table *table_open(PyObject *capsule, int to_write) {
+    Table *table = PyCapsule_GetPointer(capsule, "Table");
+    if (table && (table->writing || (to_write && table->readers))) return refuse("the table is in use"), NULL;
+    return table;
+}
+
+static PyObject *create(PyObject *self, PyObject *unused) {
+    Table *table = calloc(1, sizeof(Table));
+    if (!table || enlarge(&table->data, 1) || reserve(table, AHEAD)) return table_free(table), PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(table, "Table", capsule_free);
+    if (!capsule) table_free(table);
+    return capsule;
+}
+
+static PyObject *add(PyObject *self, PyObject *args) {
+    PyObject *capsule, *array, *weights_object;
+    if (!PyArg_ParseTuple(args, "OOO", &capsule, &array, &weights_object)) return NULL;
+    Strings values;
+    Py_buffer weights = {0};
+    Table *table;
+    int failed = strings_open(array, &values) || view_open(weights_object, &weights) || !(table = table_open(capsule, 1));
+    if (!failed && weights_object != Py_None && weights.len != values.count * 8) failed = refuse("one weight per value");
+    if (!failed) {
+        table->writing = 1;
+        Py_BEGIN_ALLOW_THREADS
+        failed = add_all(table, &values, weights.buf);
+        Py_END_ALLOW_THREADS
+        table->writing = 0;
+        if (failed) PyErr_NoMemory();
+    }
+    strings_close(&values);
+    PyBuffer_Release(&weights);
+    return failed ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *find(PyObject *self, PyObject *args) {
+    PyObject *capsule, *array;
+    Py_buffer out;
+    long long base, null_id, unseen = 0;
+    if (!PyArg_ParseTuple(args, "OOw*LL", &capsule, &array, &out, &base, &null_id)) return NULL;
+    Strings values;
+    Table *table;
+    int failed = strings_open(array, &values) || !(table = table_open(capsule, 0));
+    if (!failed && out.len != values.count * 8) failed = refuse("one int64 per value");
+    if (!failed) {
+        table->readers++;
+        Py_BEGIN_ALLOW_THREADS
+        unseen = find_all(table, &values, out.buf, base, null_id);
+        Py_END_ALLOW_THREADS
+        table->readers--;
+    }
+    strings_close(&values);
+    PyBuffer_Release(&out);
+    return failed ? NULL : PyLong_FromLongLong(unseen);
+}
+
+static PyObject *contents(PyObject *self, PyObject *capsule) {
+    Table *table = table_open(capsule, 0);
+    if (!table) return NULL;
+    Py_ssize_t count = table->count;
+    return Py_BuildValue("y#y#y#", table->offsets, (count + 1) * 8, table->data, (Py_ssize_t)table->offsets[count],
+                         table->counts, count * 8);
+}
+
+static PyObject *size(PyObject *self, PyObject *capsule) {
+    Table *table = table_open(capsule, 0);
+    return table ? PyLong_FromSize_t(table->count * 16 + table->offsets[table->count]) : NULL;
+}
+
+static PyMethodDef methods[] = {
+    {"create", create, METH_NOARGS}, {"add", add, METH_VARARGS}, {"find", find, METH_VARARGS},
+    {"contents", contents, METH_O},  {"size", size, METH_O},     {NULL},
+};
+KERNEL_MODULE(table, methods)
