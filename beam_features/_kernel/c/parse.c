@@ -1,0 +1,383 @@
+/* Serialized Examples to columns. twin/parse.py documents the functions. */
+#include "wire.h"
+
+enum { NO_KIND, BYTES, FLOAT, INT64, KINDS };
+enum { FINE, MALFORMED, WRONG_KIND, WRONG_COUNT, MISSING, NO_MEMORY };
+
+/* ---- Growing outputs ---- */
+
+typedef struct {
+    uint8_t *data;
+    size_t size, capacity;
+} Buffer;
+
+static int grow(Buffer *buffer, size_t extra) {
+    size_t capacity = 2 * buffer->size + extra + 4096;
+    uint8_t *data = realloc(buffer->data, capacity);
+    if (!data) return NO_MEMORY;
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return FINE;
+}
+
+INLINE int put(Buffer *buffer, const void *data, size_t size) {
+    if (buffer->capacity - buffer->size <= size && grow(buffer, size)) return NO_MEMORY;
+    memcpy(buffer->data + buffer->size, data, size);
+    buffer->size += size;
+    return FINE;
+}
+
+INLINE int put_int(Buffer *buffer, int64_t value) { return put(buffer, &value, 8); }
+
+static PyObject *export(const Buffer *buffer) {
+    return PyByteArray_FromStringAndSize((const char *)buffer->data, (Py_ssize_t)buffer->size);
+}
+
+/* Numbers lie in `data`. Strings do too, cut by `ends`. `offsets` cuts the values into lists. */
+typedef struct {
+    Buffer data, ends, offsets;
+    int64_t count;
+} Values;
+
+static int values_open(Values *values) { return put_int(&values->ends, 0) ? NO_MEMORY : put_int(&values->offsets, 0); }
+
+static void values_close(Values *values) {
+    free(values->data.data);
+    free(values->ends.data);
+    free(values->offsets.data);
+}
+
+/* ---- Messages ---- */
+
+INLINE int put_packed(Values *values, int kind, Span run) {
+    size_t size = span_size(run);
+    if (kind == FLOAT) {
+        values->count += size / 4;
+        if (size == 4) return put(&values->data, run.at, 4); /* A constant size needs no call. */
+        return size % 4 ? MALFORMED : put(&values->data, run.at, size);
+    }
+    for (uint64_t number; run.at < run.end; values->count++) {
+        if (read_varint(&run, &number)) return MALFORMED;
+        if (put_int(&values->data, (int64_t)number)) return NO_MEMORY;
+    }
+    return FINE;
+}
+
+/* Appends the values of a BytesList, FloatList or Int64List. */
+INLINE int put_list(Values *values, int kind, Span list) {
+    for (Field field; list.at < list.end;) {
+        int problem = FINE;
+        if (read_field(&list, &field)) return MALFORMED;
+        if (kind == BYTES && field.tag == TAG(1, DELIMITED)) {
+            values->count++;
+            if (put(&values->data, field.body.at, span_size(field.body))) return NO_MEMORY;
+            problem = put_int(&values->ends, (int64_t)values->data.size);
+        } else if (kind != BYTES && (field.tag == TAG(1, DELIMITED) || field.tag == TAG(1, kind == FLOAT ? FIXED32 : VARINT))) {
+            problem = put_packed(values, kind, field.body);
+        }
+        if (problem) return problem;
+    }
+    return FINE;
+}
+
+/* One entry of the feature map. Its values are in `lists` list messages of one kind, from `first_list` on. */
+typedef struct {
+    Span body, first_list;
+    int64_t key, lists;
+    int kind;
+} Entry;
+
+INLINE int list_kind(uint32_t tag) { return (tag & 7) == DELIMITED && tag >> 3 < KINDS ? (int)(tag >> 3) : NO_KIND; }
+
+INLINE int read_entry(Span body, Entry *entry, Span *key) {
+    *entry = (Entry){.body = body};
+    *key = (Span){body.at, body.at};
+    for (Field field, list; body.at < body.end;) {
+        if (read_field(&body, &field)) return MALFORMED;
+        if (field.tag == TAG(1, DELIMITED)) *key = field.body;
+        while (field.tag == TAG(2, DELIMITED) && field.body.at < field.body.end) {
+            if (read_field(&field.body, &list)) return MALFORMED;
+            int kind = list_kind(list.tag);
+            if (kind && kind != entry->kind) entry->kind = kind, entry->first_list = list.body, entry->lists = 0;
+            entry->lists += kind != NO_KIND;
+        }
+    }
+    return FINE;
+}
+
+static int put_scattered(Values *values, const Entry *entry) {
+    Span body = entry->body;
+    for (Field field, list; body.at < body.end;) {
+        if (read_field(&body, &field)) return MALFORMED;
+        while (field.tag == TAG(2, DELIMITED) && field.body.at < field.body.end) {
+            if (read_field(&field.body, &list)) return MALFORMED;
+            int counts = list_kind(list.tag) && list.body.at >= entry->first_list.at;
+            int problem = counts ? put_list(values, entry->kind, list.body) : FINE;
+            if (problem) return problem;
+        }
+    }
+    return FINE;
+}
+
+INLINE int put_entry(Values *values, const Entry *entry) {
+    return entry->lists == 1 ? put_list(values, entry->kind, entry->first_list) : put_scattered(values, entry);
+}
+
+/* ---- Keys ---- */
+
+typedef struct {
+    Span name;
+    int64_t follower; /* The key that came next last time: records mostly keep one order. */
+    int64_t row, entry; /* Where it was last seen. */
+} Key;
+
+typedef struct {
+    Buffer keys, entries; /* Of Key, and of the current record's Entry. */
+    int64_t *slots;       /* Open addressing; a key's number plus one. */
+    size_t slot_count, key_count;
+} Scanner;
+
+INLINE Key *key_at(const Scanner *scanner, int64_t number) { return (Key *)scanner->keys.data + number; }
+
+INLINE int same(Span a, Span b) {
+    size_t size = span_size(a), i = 0;
+    if (size != span_size(b)) return 0;
+    for (; i + 8 <= size; i += 8)
+        if (load64(a.at + i) != load64(b.at + i)) return 0;
+    for (; i < size; i++)
+        if (a.at[i] != b.at[i]) return 0;
+    return 1;
+}
+
+static int64_t *slot_of(const Scanner *scanner, Span name) {
+    uint64_t hash = (uintptr_t)scanner->slots; /* Differs from run to run, so no file can be made to collide. */
+    for (const uint8_t *at = name.at; at < name.end; at++) hash = ((hash << 5 | hash >> 59) ^ *at) * 0x9e3779b97f4a7c15u;
+    for (size_t i = hash >> 32;; i++) {
+        int64_t *slot = scanner->slots + (i & (scanner->slot_count - 1));
+        if (!*slot || same(key_at(scanner, *slot - 1)->name, name)) return slot;
+    }
+}
+
+/* The key's number, which is new if the key is. -1 if memory ran out. */
+static int64_t intern(Scanner *scanner, Span name) {
+    if (2 * scanner->key_count >= scanner->slot_count) {
+        free(scanner->slots);
+        scanner->slot_count = scanner->slot_count ? 4 * scanner->slot_count : 256;
+        if (!(scanner->slots = calloc(scanner->slot_count, 8))) return -1;
+        for (size_t i = 0; i < scanner->key_count; i++) *slot_of(scanner, key_at(scanner, i)->name) = i + 1;
+    }
+    int64_t *slot = slot_of(scanner, name);
+    if (!*slot) {
+        Key key = {name, 0, -1, 0};
+        if (put(&scanner->keys, &key, sizeof key)) return -1;
+        *slot = ++scanner->key_count;
+    }
+    return *slot - 1;
+}
+
+static void scanner_close(Scanner *scanner) {
+    free(scanner->keys.data);
+    free(scanner->entries.data);
+    free(scanner->slots);
+}
+
+INLINE Span span_of(const Strings *strings, int64_t i) {
+    size_t size;
+    const uint8_t *at = strings_get(strings, i, &size);
+    return (Span){at, at + size};
+}
+
+/* Lists a record's entries, one for each key, in order of first appearance. A repeated key keeps its last entry. */
+static int scan(Scanner *scanner, const Strings *records, int64_t row) {
+    Span record = span_of(records, row), name;
+    int64_t previous = -1;
+    size_t count = 0;
+    if (!strings_valid(records, row)) return MALFORMED;
+    for (Field features, field; record.at < record.end;) {
+        if (read_field(&record, &features)) return MALFORMED;
+        while (features.tag == TAG(1, DELIMITED) && features.body.at < features.body.end) {
+            if (read_field(&features.body, &field)) return MALFORMED;
+            if (field.tag != TAG(1, DELIMITED)) continue;
+            scanner->entries.size = count * sizeof(Entry);
+            if (scanner->entries.capacity - scanner->entries.size < sizeof(Entry) && grow(&scanner->entries, sizeof(Entry)))
+                return NO_MEMORY;
+            Entry *entries = (Entry *)scanner->entries.data, *entry = entries + count;
+            if (read_entry(field.body, entry, &name)) return MALFORMED;
+            int64_t number = previous < 0 ? -1 : key_at(scanner, previous)->follower;
+            if (number < 0 || !same(key_at(scanner, number)->name, name)) {
+                if ((number = intern(scanner, name)) < 0) return NO_MEMORY;
+                if (previous >= 0) key_at(scanner, previous)->follower = number;
+            }
+            Key *key = key_at(scanner, entry->key = previous = number);
+            if (key->row == row) entries[key->entry] = *entry;
+            else key->row = row, key->entry = count++;
+        }
+    }
+    scanner->entries.size = count * sizeof(Entry);
+    return FINE;
+}
+
+typedef struct {
+    int problem;
+    long long row, request, found;
+} Fault;
+
+static PyObject *export_fault(Fault fault) {
+    if (fault.problem == NO_MEMORY) return PyErr_NoMemory();
+    return Py_BuildValue("(O(iLLL))", Py_None, fault.problem, fault.row, fault.request, fault.found);
+}
+
+/* Steals `item`. On failure the list is dropped and NULL returned, so calls can be chained. */
+static PyObject *append(PyObject *list, PyObject *item) {
+    if (list && (!item || PyList_Append(list, item))) Py_CLEAR(list);
+    Py_XDECREF(item);
+    return list;
+}
+
+/* ---- decode: every feature, by kind ---- */
+
+typedef struct {
+    Values values;
+    Buffer rows, keys;
+} Column;
+
+static int decode_record(const Scanner *scanner, Column *columns) {
+    for (size_t i = 0; i < scanner->entries.size / sizeof(Entry); i++) {
+        const Entry *entry = (const Entry *)scanner->entries.data + i;
+        Column *column = columns + entry->kind;
+        int problem = put_entry(&column->values, entry);
+        if (problem) return problem;
+        if (put_int(&column->values.offsets, column->values.count) || put_int(&column->keys, entry->key)) return NO_MEMORY;
+    }
+    for (int kind = 0; kind < KINDS; kind++)
+        if (put_int(&columns[kind].rows, columns[kind].keys.size / 8)) return NO_MEMORY;
+    return FINE;
+}
+
+static Fault decode_all(Scanner *scanner, const Strings *records, Column *columns) {
+    for (int kind = 0; kind < KINDS; kind++)
+        if (values_open(&columns[kind].values) || put_int(&columns[kind].rows, 0)) return (Fault){NO_MEMORY};
+    for (int64_t row = 0; row < records->count; row++) {
+        int problem = scan(scanner, records, row);
+        if (problem || (problem = decode_record(scanner, columns))) return (Fault){problem, row};
+    }
+    return (Fault){FINE};
+}
+
+static PyObject *export_decoded(const Scanner *scanner, const Column *columns) {
+    PyObject *names = PyList_New(0), *list = PyList_New(0);
+    for (size_t i = 0; names && i < scanner->key_count; i++) {
+        Span name = key_at(scanner, i)->name;
+        names = append(names, PyBytes_FromStringAndSize((const char *)name.at, span_size(name)));
+    }
+    for (const Column *c = columns; list && c < columns + KINDS; c++)
+        list = append(list, Py_BuildValue("(NNNNN)", export(&c->values.data), export(&c->values.ends),
+                                          export(&c->values.offsets), export(&c->rows), export(&c->keys)));
+    return Py_BuildValue("((NN)O)", names, list, Py_None);
+}
+
+static PyObject *decode(PyObject *module, PyObject *serialized) {
+    Strings records;
+    Scanner scanner = {0};
+    Column columns[KINDS] = {0};
+    PyObject *result = NULL;
+    if (!strings_open(serialized, &records)) {
+        Fault fault;
+        Py_BEGIN_ALLOW_THREADS
+        fault = decode_all(&scanner, &records, columns);
+        Py_END_ALLOW_THREADS
+        result = fault.problem ? export_fault(fault) : export_decoded(&scanner, columns);
+    }
+    for (Column *c = columns; c < columns + KINDS; c++) values_close(&c->values), free(c->rows.data), free(c->keys.data);
+    scanner_close(&scanner);
+    strings_close(&records);
+    return result;
+}
+
+/* ---- select: the features that were asked for ---- */
+
+typedef struct {
+    Values values;
+    Span fallback; /* Empty pointers where there is no default. */
+    int64_t key, kind, width;
+} Request;
+
+INLINE int select_feature(const Scanner *scanner, Request *request, int64_t row, long long *found) {
+    const Key *key = key_at(scanner, request->key);
+    const Entry *entry = key->row == row ? (const Entry *)scanner->entries.data + key->entry : NULL;
+    int64_t before = request->values.count;
+    int problem = FINE;
+    if (entry && entry->kind) {
+        if (entry->kind != request->kind) return *found = entry->kind, WRONG_KIND;
+        problem = put_entry(&request->values, entry);
+    } else if (request->width >= 0) {
+        problem = request->fallback.at ? put_list(&request->values, (int)request->kind, request->fallback) : MISSING;
+    }
+    if (problem) return problem;
+    if (request->width < 0) return put_int(&request->values.offsets, request->values.count);
+    if (request->values.count - before == request->width) return FINE;
+    return *found = request->values.count - before, WRONG_COUNT;
+}
+
+static Fault select_all(Scanner *scanner, const Strings *records, Request *requests, int64_t count) {
+    long long found = 0;
+    for (int64_t row = 0; row < records->count; row++) {
+        int problem = scan(scanner, records, row);
+        if (problem) return (Fault){problem, row};
+        for (int64_t i = 0; i < count; i++)
+            if ((problem = select_feature(scanner, requests + i, row, &found))) return (Fault){problem, row, i, found};
+    }
+    return (Fault){FINE};
+}
+
+static int open_requests(Scanner *scanner, Request *requests, const Strings *keys, const Strings *defaults, const uint8_t *forms) {
+    for (int64_t i = 0; i < keys->count; i++) {
+        Request *request = requests + i;
+        request->kind = (int64_t)load64(forms + 16 * i);
+        request->width = (int64_t)load64(forms + 16 * i + 8);
+        if (request->kind <= NO_KIND || request->kind >= KINDS) return refuse("unknown kind of feature");
+        if (strings_valid(defaults, i)) request->fallback = span_of(defaults, i);
+        if ((request->key = intern(scanner, span_of(keys, i))) < 0 || values_open(&request->values)) return PyErr_NoMemory(), -1;
+    }
+    return 0;
+}
+
+static PyObject *export_selected(const Request *requests, int64_t count) {
+    PyObject *list = PyList_New(0);
+    for (int64_t i = 0; list && i < count; i++) {
+        const Values *values = &requests[i].values;
+        list = append(list, Py_BuildValue("(NNN)", export(&values->data), export(&values->ends), export(&values->offsets)));
+    }
+    return Py_BuildValue("(NO)", list, Py_None);
+}
+
+static PyObject *select_features(PyObject *module, PyObject *args) {
+    PyObject *serialized, *key_array, *default_array, *result = NULL;
+    Py_buffer forms;
+    if (!PyArg_ParseTuple(args, "OOy*O", &serialized, &key_array, &forms, &default_array)) return NULL;
+    Strings records = {0}, keys = {0}, defaults = {0};
+    Scanner scanner = {0};
+    Request *requests = NULL;
+    if (strings_open(serialized, &records) || strings_open(key_array, &keys) || strings_open(default_array, &defaults)) goto done;
+    if (defaults.count != keys.count || forms.len != 16 * keys.count) {
+        refuse("expected one form and one default for each key");
+    } else if (!(requests = calloc(keys.count + 1, sizeof *requests))) {
+        PyErr_NoMemory();
+    } else if (!open_requests(&scanner, requests, &keys, &defaults, forms.buf)) {
+        Fault fault;
+        Py_BEGIN_ALLOW_THREADS
+        fault = select_all(&scanner, &records, requests, keys.count);
+        Py_END_ALLOW_THREADS
+        result = fault.problem ? export_fault(fault) : export_selected(requests, keys.count);
+    }
+done:
+    for (int64_t i = 0; requests && i < keys.count; i++) values_close(&requests[i].values);
+    free(requests);
+    scanner_close(&scanner);
+    strings_close(&records), strings_close(&keys), strings_close(&defaults);
+    PyBuffer_Release(&forms);
+    return result;
+}
+
+static PyMethodDef methods[] = {{"decode", decode, METH_O, NULL}, {"select", select_features, METH_VARARGS, NULL}, {NULL}};
+KERNEL_MODULE(parse, methods)
