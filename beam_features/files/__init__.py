@@ -2,8 +2,9 @@
 
 import os
 import re
+import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
 from beam_features.errors import StorageError
@@ -66,6 +67,18 @@ def create(path: str) -> Iterator[BinaryIO]:
 def write_bytes(path: str, content: bytes) -> None:
     with create(path) as file:
         file.write(content)
+
+
+def replace_bytes(path: str, content: bytes) -> None:
+    """Write the file so that a reader sees all of the old content or all of the new."""
+    draft = f"{path}.{uuid.uuid4().hex}.draft"
+    try:
+        write_bytes(draft, content)
+        rename([(draft, path)])
+    except StorageError:
+        with suppress(StorageError):
+            delete([draft])
+        raise
 
 
 def stat(path: str) -> FileInfo | None:

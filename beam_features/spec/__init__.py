@@ -1,0 +1,1 @@
+"""Specs, fitted specs and the settings file."""

@@ -1,0 +1,70 @@
+"""Crosses: every column of one block against every column of another."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from beam_features.errors import InputError, require_choice
+from beam_features.formats.columns import offsets_of, owners
+from beam_features.transformers.block import Block, Floats
+
+OPERATIONS = {"product": np.multiply, "sum": np.add, "difference": np.subtract, "min": np.minimum, "max": np.maximum}
+_KNOWN_FUNCTIONS: dict[Any, str] = {
+    **{function: name for name, function in OPERATIONS.items()},
+    operator.mul: "product",
+    operator.add: "sum",
+    operator.sub: "difference",
+    min: "min",
+    max: "max",
+}
+
+
+@dataclass(frozen=True)
+class Cross:
+    left: str
+    right: str
+    operation: str | Callable[[float, float], float]
+
+    def __post_init__(self) -> None:
+        if callable(self.operation):
+            object.__setattr__(self, "operation", _KNOWN_FUNCTIONS.get(self.operation, self.operation))
+        else:
+            require_choice("A cross's operation", self.operation, OPERATIONS)
+
+    @property
+    def name(self) -> str:
+        return cross_name(self.left, self.right)
+
+    @property
+    def order(self) -> tuple[bytes, bytes]:
+        """Featran sorts crosses by the UTF-16 code units of their names."""
+        return self.left.encode("utf-16-be"), self.right.encode("utf-16-be")
+
+    def describe(self, left: Floats, right: Floats) -> Floats:
+        columns = None if left.columns is None and right.columns is None else left.width * right.width
+        return Floats(columns, left.sparse or right.sparse, left.skippable or right.skippable)
+
+    def apply(self, left: Block, right: Block, right_width: int) -> Block:
+        """A column is written where both of its sides are."""
+        left_offsets, right_offsets = left.row_offsets(), right.row_offsets()
+        right_counts = np.diff(right_offsets)
+        offsets = offsets_of(np.diff(left_offsets) * right_counts)
+        rows = owners(offsets)
+        from_left, from_right = np.divmod(np.arange(len(rows)) - offsets[rows], right_counts[rows])
+        from_left += left_offsets[rows]
+        from_right += right_offsets[rows]
+        indices = left.column_indices()[from_left] * right_width + right.column_indices()[from_right]
+        function = (
+            OPERATIONS[self.operation] if isinstance(self.operation, str) else np.frompyfunc(self.operation, 2, 1)
+        )
+        try:
+            return Block.sparse(offsets, indices, function(left.values[from_left], right.values[from_right]))
+        except Exception as error:
+            raise InputError(f'The function of "{self.name}" raised {type(error).__name__}: {error}') from error
+
+
+def cross_name(left: str, right: str) -> str:
+    return f"cross_{left}_x_{right}"

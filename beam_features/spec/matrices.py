@@ -1,0 +1,56 @@
+"""Blocks side by side, as one dense or sparse matrix."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from beam_features.errors import UsageError
+from beam_features.formats.columns import offsets_of, owners
+from beam_features.spec.keys import Output
+from beam_features.transformers.block import Block, Floats, Numbers
+
+
+def widths_of(outputs: Sequence[Output]) -> list[int]:
+    widths = []
+    for output in outputs:
+        shape = output.shape
+        if not isinstance(shape, Floats) and (shape.is_list or shape.dtype == "bytes"):
+            raise UsageError(f'"{output.name}" gives lists or bytes, which a matrix cannot hold. Use transform.')
+        widths.append(shape.width if isinstance(shape, Floats) else 1)
+    return widths
+
+
+def to_dense(blocks: Sequence[Block], widths: Sequence[int], rows: int) -> Numbers:
+    matrix, first = np.zeros((rows, sum(widths))), 0
+    for block, width in zip(blocks, widths, strict=True):
+        part = matrix[:, first : first + width]
+        if block.indices is None and len(block.values) == rows * width:
+            part[:] = block.values.reshape(rows, width)
+        else:
+            part[owners(block.row_offsets()), block.column_indices()] = block.values
+        first += width
+    return matrix
+
+
+def to_csr(blocks: Sequence[Block], widths: Sequence[int], rows: int) -> Any:
+    sparse = import_scipy()
+    offsets = offsets_of(sum((np.diff(block.row_offsets()) for block in blocks), np.zeros(rows, np.int64)))
+    values, indices = np.empty(offsets[-1]), np.empty(offsets[-1], np.int64)
+    cursors, first = offsets[:-1].copy(), 0
+    for block, width in zip(blocks, widths, strict=True):
+        starts = block.row_offsets()
+        lengths = np.diff(starts)
+        places = np.arange(len(block.values)) + np.repeat(cursors - starts[:-1], lengths)
+        values[places], indices[places] = block.values, block.column_indices() + first
+        cursors += lengths
+        first += width
+    return sparse.csr_matrix((values, indices, offsets), shape=(rows, first))
+
+
+def import_scipy() -> Any:
+    try:
+        import scipy.sparse
+    except ImportError:
+        raise UsageError("Sparse matrices need scipy. Install it, or the package's sklearn extra.") from None
+    return scipy.sparse

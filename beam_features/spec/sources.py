@@ -1,0 +1,165 @@
+"""Where a transformer's column comes from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from beam_features.errors import UsageError, require
+from beam_features.inputs.kinds import Raw
+from beam_features.inputs.rows import RecordRows, Rows
+
+
+class Failure(NamedTuple):
+    """Why a row is bad."""
+
+    column: str
+    value: Any
+    cause: str
+
+
+Failures = dict[int, Failure]
+
+
+class Source:
+    names: tuple[str, ...] = ()
+    """The columns that it is known to read."""
+
+    reads_records = False
+    """Whether it may read any column."""
+
+    @property
+    def stored(self) -> str | tuple[str, ...] | None:
+        """How the settings name it. None for a function, which is never stored."""
+        return None
+
+    def read(self, rows: Rows, label: str, failures: Failures) -> Raw:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Named(Source):
+    """One column, or a vector of them."""
+
+    which: str | tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "names", (self.which,) if isinstance(self.which, str) else self.which)
+
+    @property
+    def stored(self) -> str | tuple[str, ...]:
+        return self.which
+
+    def read(self, rows: Rows, label: str, failures: Failures) -> Raw:
+        return rows.column(self.which) if isinstance(self.which, str) else tuple(map(rows.column, self.which))
+
+
+class Columns(Source):
+    """A source computed from whole columns, which keeps it on the fast path.
+
+    `function` gets one Arrow array for each name and returns an array of the same length. Each row's
+    result must depend on that row alone. Rows on which it raises are bad rows.
+    """
+
+    def __init__(self, names: str | Sequence[str], function: Callable[..., Any]) -> None:
+        self.names = (names,) if isinstance(names, str) else tuple(names)
+        self.function = function
+        require(self.names and callable(function), "Columns needs column names and a function of their arrays.")
+
+    def read(self, rows: Rows, label: str, failures: Failures) -> Raw:
+        parts = self._compute([rows.arrow(name) for name in self.names], 0, label, failures)
+        if len(parts) == 1:
+            return parts[0]
+        types = {part.type for part in parts} - {pa.null()}
+        if len(types) > 1:
+            return [value for part in parts for value in part.to_pylist()]
+        common = types.pop() if types else pa.null()
+        return pa.concat_arrays([part.cast(common) for part in parts])
+
+    def _compute(self, arrays: list[pa.Array], first: int, label: str, failures: Failures) -> list[pa.Array]:
+        count = len(arrays[0])
+        try:
+            result = self.function(*arrays)
+        except Exception as error:
+            if count <= 1:
+                values = [value for array in arrays for value in array.to_pylist()]
+                failures.setdefault(first, Failure(label, values[0] if len(values) == 1 else values, _raised(error)))
+                return [pa.nulls(count)]
+            # Halving finds the few rows at fault and keeps the others in bulk.
+            half = count // 2
+            return [
+                *self._compute([array[:half] for array in arrays], first, label, failures),
+                *self._compute([array[half:] for array in arrays], first + half, label, failures),
+            ]
+        if not hasattr(result, "__len__") or len(result) != count:
+            raise UsageError(f'The function of "{label}" must return an array with one value for each row.')
+        if isinstance(result, pa.ChunkedArray):
+            return [result.combine_chunks()]
+        if isinstance(result, np.ndarray) and result.ndim == 2:
+            return [pa.FixedSizeListArray.from_arrays(result.ravel(), result.shape[1])]
+        return [result if isinstance(result, pa.Array) else pa.array(result, from_pandas=True)]
+
+
+@dataclass(frozen=True)
+class Computed(Source):
+    """A function of the record."""
+
+    function: Callable[[Any], Any]
+    reads_records = True
+
+    def read(self, rows: Rows, label: str, failures: Failures) -> list[Any]:
+        values = []
+        for index, record in enumerate(rows.records()):
+            try:
+                values.append(self.function(record))
+            except Exception as error:
+                values.append(None)
+                failures.setdefault(index, Failure(label, None, _raised(error)))
+        return values
+
+
+@dataclass(frozen=True)
+class Composed(Source):
+    """A source that reads the record which a function makes of each row."""
+
+    outer: Computed
+    inner: Source
+    reads_records = True
+
+    def read(self, rows: Rows, label: str, failures: Failures) -> Raw:
+        records = [{} if record is None else record for record in self.outer.read(rows, label, failures)]
+        return self.inner.read(RecordRows(records), label, failures)
+
+
+SourceLike = str | Sequence[str] | Columns | Callable[[Any], Any]
+
+
+def source_of(source: SourceLike) -> Source:
+    if isinstance(source, Source):
+        return source
+    if callable(source):
+        return Computed(source)
+    names = [source] if isinstance(source, str) else source
+    require(
+        isinstance(names, Sequence) and names and all(isinstance(name, str) and name for name in names),
+        f"A source is a column name, a list of names, Columns or a function, not {source!r}.",
+    )
+    return Named(source if isinstance(source, str) else tuple(source))
+
+
+def within(outer: str | Callable[[Any], Any], inner: Source) -> Source:
+    """The source as seen from one level up: inside a nested field, or behind a function."""
+    if not isinstance(outer, str):
+        return Composed(Computed(outer), inner)
+    nested = tuple(f"{outer}.{name}" for name in inner.names)
+    if isinstance(inner, Named):
+        return Named(nested[0] if isinstance(inner.which, str) else nested)
+    if isinstance(inner, Columns):
+        return Columns(nested, inner.function)
+    return Composed(Computed(lambda row: row.get(outer) if isinstance(row, dict) else getattr(row, outer)), inner)
+
+
+def _raised(error: Exception) -> str:
+    return f"the function raised {type(error).__name__}: {error}"

@@ -1,0 +1,118 @@
+"""How often each label occurs, exactly."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from beam_features._kernel import hashes, table
+from beam_features.formats.columns import offsets_of
+from beam_features.formats.plain import Tokens, from_plain, to_plain
+from beam_features.inputs.kinds import Lists
+from beam_features.summaries.summary import Summary
+
+
+@dataclass(frozen=True)
+class _Stored:
+    labels: Tokens
+    counts: NDArray[np.int64]
+    dropped: int
+    listed: bool
+
+
+class Counts(Summary):
+    """Labels are counted only when needed, so that merging batch after batch fills a single hash table."""
+
+    def __init__(self, labels: pa.Array, weights: NDArray[np.int64] | None, dropped: int, listed: bool) -> None:
+        self._uncounted: tuple[pa.Array, NDArray[np.int64] | None] | None = (labels, weights)
+        self._table: Any = None
+        self.dropped = dropped
+        """Occurrences of the labels that `top` left out."""
+        self.listed = listed
+        """Whether any row held a list."""
+
+    @classmethod
+    def of(cls, column: pa.Array | Lists) -> "Counts":
+        """Of the labels that are not null, in a column of labels or of lists of them."""
+        if isinstance(column, Lists):
+            return cls(column.items, None, 0, listed=not column.missing.all())
+        return cls(column, None, 0, listed=False)
+
+    def _counted(self) -> Any:
+        if self._uncounted is not None:
+            self._table = table.create()
+            table.add(self._table, *self._uncounted)
+            self._uncounted = None
+        return self._table
+
+    def items(self) -> tuple[pa.Array, NDArray[np.int64]]:
+        """The distinct labels and their counts, in no particular order."""
+        offsets, data, counts = table.contents(self._counted())
+        labels = pa.Array.from_buffers(pa.large_binary(), len(counts) // 8, [None, *map(pa.py_buffer, (offsets, data))])
+        return labels, np.frombuffer(counts, np.int64)
+
+    def ranked(self) -> tuple[pa.Array, NDArray[np.int64]]:
+        """The distinct labels and their counts, by falling count, ties by rising bytes."""
+        labels, counts = self.items()
+        both = pa.record_batch([labels, counts], ["label", "count"])
+        order = pc.sort_indices(both, [("count", "descending"), ("label", "ascending")])
+        return labels.take(order), counts[order.to_numpy()]
+
+    def top(self, count: int | None, min_count: int = 1) -> "Counts":
+        """Only the first `count` of `ranked`, and only those that occur `min_count` times or more."""
+        if count is None and min_count <= 1:
+            return self
+        labels, counts = self.items()
+        total = int(counts.sum()) + self.dropped
+        if count is not None and count < len(counts):
+            min_count = max(min_count, np.partition(counts, -count)[-count])
+        frequent = counts >= min_count
+        labels, counts = labels.filter(frequent), counts[frequent]
+        if count is not None and count < len(counts):
+            tied = np.flatnonzero(counts == min_count)
+            winners = pc.bottom_k_unstable(labels.take(tied), count - len(counts) + len(tied)).to_numpy()
+            kept = np.concatenate([np.flatnonzero(counts > min_count), tied[winners]])
+            labels, counts = labels.take(kept), counts[kept]
+        return Counts(labels, counts, total - int(counts.sum()), self.listed)
+
+    @property
+    def dropped_share(self) -> float:
+        return self.dropped / (self.dropped + int(self.items()[1].sum())) if self.dropped else 0.0
+
+    def merge(self, other: "Counts") -> "Counts":
+        table.add(self._counted(), *(other._uncounted or other.items()))
+        self.dropped += other.dropped
+        self.listed |= other.listed
+        return self
+
+    @property
+    def nbytes(self) -> int:
+        return table.size(self._counted())
+
+    def partition(self, count: int) -> dict[int, "Counts"]:
+        labels, counts = self.items()
+        hashed = np.empty(len(labels), np.uint64)
+        hashes.hash64(labels, hashed)
+        parts = (hashed % np.uint64(count)).astype(np.uint16)
+        order, bounds = np.argsort(parts, kind="stable"), offsets_of(np.bincount(parts, minlength=count))
+        chosen = {part: order[bounds[part] : bounds[part + 1]] for part in np.flatnonzero(np.diff(bounds)).tolist()}
+        result = {part: Counts(labels.take(rows), counts[rows], 0, self.listed) for part, rows in chosen.items()}
+        if result:
+            result[min(result)].dropped = self.dropped
+        return result or {0: self}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Counts, (*(self._uncounted or self.items()), self.dropped, self.listed)
+
+    def to_plain(self) -> Any:
+        return to_plain(_Stored(*self.ranked(), self.dropped, self.listed))
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> "Counts":
+        stored = from_plain(_Stored, plain)
+        if len(stored.labels) != len(stored.counts):
+            raise ValueError("there must be one count for each label.")
+        return cls(stored.labels, stored.counts, stored.dropped, stored.listed)

@@ -1,0 +1,46 @@
+"""Count, mean and deviation."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beam_features.summaries.summary import Summary
+
+
+@dataclass(frozen=True)
+class Moments(Summary):
+    """The deviation is the population's. It is held as such, since its square may overflow or vanish."""
+
+    count: int = 0
+    mean: float = 0.0
+    deviation: float = 0.0
+
+    @classmethod
+    def of(cls, column: NDArray[np.float64]) -> "Moments":
+        """Of the values that are not NaN."""
+        values = column[~np.isnan(column)]
+        if not len(values):
+            return cls()
+        low, high = float(values.min()), float(values.max())
+        if low == high:
+            return cls(len(values), low, 0.0)
+        unit = 2.0 ** (math.frexp(max(-low, high))[1] - 1)  # A power of two divides exactly.
+        values /= unit
+        mean = float(values.mean())
+        values -= mean
+        return cls(len(values), mean * unit, math.sqrt(np.square(values, out=values).mean()) * unit)
+
+    def merge(self, other: "Moments") -> "Moments":
+        if not self.count or not other.count:
+            return self if self.count else other
+        count = self.count + other.count
+        ours, theirs = self.count / count, other.count / count
+        half_gap = other.mean / 2 - self.mean / 2
+        deviation = math.hypot(
+            self.deviation * math.sqrt(ours),
+            other.deviation * math.sqrt(theirs),
+            half_gap * (2 * math.sqrt(ours * theirs)),
+        )
+        return Moments(count, self.mean + half_gap * theirs + half_gap * theirs, deviation)

@@ -1,0 +1,173 @@
+"""The contract of a transformer: summarize, merge, finish, apply."""
+
+import dataclasses
+import typing
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from beam_features.errors import UsageError, require
+from beam_features.formats.plain import MismatchError, field_types, from_plain, to_plain
+from beam_features.inputs.kinds import NUMBER, Kind
+from beam_features.summaries.summary import Summary
+from beam_features.transformers.block import Block, Floats, Mask, Shape
+
+State = TypeVar("State")
+
+MANDATORY: Any = type("Mandatory", (), {"__repr__": lambda _: "MANDATORY"})()
+"""The default of a parameter that must be given. It lets such a parameter follow the optional name."""
+
+ROW_HASH = None
+"""Stands in `other_columns` for a uint64 hash of the whole row, which is 0 on rows that the fit does not see."""
+
+DEFINED: dict[str, type["Transformer[Any]"]] = {}
+"""Every transformer class that has been imported, by `class_name`."""
+
+
+@dataclass(frozen=True)
+class Transformer(ABC, Generic[State]):
+    """Turns one column into features. Subclass it as a frozen dataclass whose fields are plain parameters.
+
+    A transformer that learns nothing needs only `apply`. One that learns adds `summarize`, and `finish` if
+    its state is not simply the summary. The state is stored by the return annotation of those methods.
+    Every method sees whole columns, in the form that `takes` names, and must not change them.
+    """
+
+    name: str | None = None
+    """The name of the features. It defaults to the column's."""
+
+    takes: ClassVar[Kind] = NUMBER
+    """The form of the column. Numbers come as float64, with NaN where a value is missing."""
+
+    fits_finite_only: ClassVar[bool] = False
+    """Whether infinity would spoil the fit, and so makes a bad row in a run that fits."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        DEFINED[cls.class_name()] = cls
+
+    def __post_init__(self) -> None:
+        for parameter, annotation in field_types(type(self)).items():
+            value = getattr(self, parameter)
+            require(value is not MANDATORY, f"{type(self).__name__} needs {parameter}.")
+            try:
+                object.__setattr__(self, parameter, from_plain(annotation, to_plain(value)))
+            except MismatchError as error:
+                raise UsageError(f"{type(self).__name__}, {parameter}: {error}") from None
+        require(self.name != "", f"{type(self).__name__}: the name must not be empty.")
+        try:
+            self.validate()
+        except UsageError as error:
+            raise UsageError(f"{type(self).__name__}: {error}") from None
+
+    def validate(self) -> None:
+        """Raise a UsageError if the parameters do not make sense. Their types are already checked."""
+
+    # Fitting
+
+    @property
+    def learns(self) -> bool:
+        return type(self).summarize is not Transformer.summarize
+
+    def summarize(self, *columns: Any, **_: Any) -> Summary:
+        """`summarize(column)`: what the fit needs to know of one batch."""
+        raise NotImplementedError
+
+    def prune(self, summary: Any) -> Any:
+        """Drop what `finish` will not use. It is given whole partitions only, alone or merged."""
+        return summary
+
+    def finish(self, summary: Any) -> State | None:
+        """The state, from the pruned summary of all rows.
+
+        None says that nothing could be learned. The transformer then has one column that is always skipped.
+        """
+        return typing.cast(State, summary)
+
+    def extend(self, state: State, earlier: State) -> State:
+        """For `keep_ids`: the state, changed so that whatever `earlier` numbered keeps its number."""
+        return state
+
+    def unseen_share(self, summary: Any) -> float:
+        """The share of the fitted labels that `apply` will call unseen, from the pruned summary."""
+        return 0.0
+
+    def concern(self, state: State) -> str | None:
+        """A sentence to warn with after the fit, if the state shows a problem."""
+        return None
+
+    # Applying
+
+    def kind(self, state: State | None) -> Kind:
+        """The form of the column, where that depends on a parameter or on the state (None while fitting)."""
+        return self.takes
+
+    def other_columns(self, fitting: bool) -> Sequence[tuple[str | None, Kind]]:
+        """Further columns, which `summarize` and `apply` get as further arguments. `fitting`: this run fits."""
+        return ()
+
+    def refuse(self, column: Any, fitting: bool) -> tuple[Mask, str] | None:
+        """The rows that cannot be transformed and so are bad rows, and why, as in `"is not positive"`."""
+        if fitting and self.fits_finite_only:
+            return np.isinf(column), "is infinite, which would spoil the fit"
+        return None
+
+    def describe(self, state: State) -> Shape:
+        """The features that `apply` gives."""
+        return Floats()
+
+    @abstractmethod
+    def apply(self, *arguments: Any, **_: Any) -> Block:
+        """`apply(column, state)`: the features of one batch. The state is None if the transformer does not learn."""
+
+    def inverse(self, values: Any, state: State) -> Any:
+        """The inputs that give these feature values."""
+        raise UsageError(f"{type(self).__name__} has no inverse.")
+
+    # Chaining
+
+    @property
+    def steps(self) -> tuple["Transformer[Any]", ...]:
+        return (self,)
+
+    def then(self, following: "Transformer[Any] | Chain") -> "Chain":
+        """Feed this transformer's output to another. The chain has the last name that any step has."""
+        return Chain(self.steps).then(following)
+
+    # Storing
+
+    @classmethod
+    def class_name(cls) -> str:
+        """As the settings and the job file name it. A user's class carries its module."""
+        return cls.__name__ if cls.__module__.startswith("beam_features.") else f"{cls.__module__}.{cls.__name__}"
+
+    def parameters(self) -> dict[str, Any]:
+        return {field.name: to_plain(getattr(self, field.name)) for field in dataclasses.fields(self)[1:] if field.init}
+
+    def summary_type(self) -> Any:
+        return typing.get_type_hints(type(self).summarize, include_extras=True).get("return", Any)
+
+    def state_type(self) -> Any:
+        cls = type(self)
+        maker = cls.summarize if cls.finish is Transformer.finish else cls.finish
+        declared = typing.get_args(getattr(cls, "__orig_bases__", [None])[0])  # As in Transformer[Range].
+        fallback = declared[0] if declared and not isinstance(declared[0], TypeVar) else Any
+        return typing.get_type_hints(maker, include_extras=True).get("return", fallback)
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Transformers in a row, as `then` builds them."""
+
+    steps: tuple[Transformer[Any], ...]
+
+    def then(self, following: "Transformer[Any] | Chain") -> "Chain":
+        require(isinstance(following, Transformer | Chain), f"Expected a transformer, not {following!r}.")
+        return Chain((*self.steps, *following.steps))
+
+    @property
+    def name(self) -> str | None:
+        return next((step.name for step in reversed(self.steps) if step.name), None)

@@ -1,0 +1,55 @@
+"""Looking labels up in a fitted list, for every transformer that has one."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from beam_features._kernel import table
+from beam_features.formats.columns import Indices, offsets_of
+from beam_features.formats.plain import Tokens
+from beam_features.transformers.block import Block, Mask
+
+
+@dataclass(frozen=True)
+class LabelIds:
+    """Distinct labels, numbered by their position."""
+
+    labels: Tokens
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_table"}
+
+    @cached_property
+    def _table(self) -> Any:
+        numbered = table.create()
+        table.add(numbered, self.labels, None)
+        return numbered
+
+    def find(self, column: pa.Array, *, first_id: int = 0, missing_id: int = -1) -> tuple[Indices, Mask | None]:
+        """The id of each label, or -1 if it is unseen; and the unseen ones, if there are any."""
+        ids = np.empty(len(column), np.int64)
+        if not table.find(self._table, column, ids, first_id, missing_id):
+            return ids, None
+        unseen = ids == -1
+        return ids, unseen & column.is_valid().to_numpy(zero_copy_only=False) if column.null_count else unseen
+
+    def after(self, earlier: "LabelIds") -> Self:
+        """The earlier labels in their places, then those that are new."""
+        _, new = earlier.find(self.labels)
+        parts = [earlier.labels] if new is None else [earlier.labels, self.labels.filter(new)]
+        return replace(self, labels=pa.concat_arrays([part.cast(pa.large_binary()) for part in parts]))
+
+
+def reject_unseen(block: Block, labels: pa.Array, unseen: Mask | None, offsets: Indices | None = None) -> Block:
+    """Note the unseen labels on their rows. Without `offsets`, each row has one label."""
+    if unseen is None:
+        return block
+    before = offsets_of(unseen) if offsets is None else offsets_of(unseen)[offsets]
+    by_row = pa.LargeListArray.from_arrays(before, labels.filter(unseen))
+    return block.reject("Unseen", np.diff(before) > 0, labels=by_row)

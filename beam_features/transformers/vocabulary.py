@@ -1,0 +1,153 @@
+"""Labels to int64 ids."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import farmhash
+import numpy as np
+import pyarrow as pa
+
+from beam_features.errors import require
+from beam_features.formats.columns import Indices, offsets_of
+from beam_features.inputs.kinds import LABEL, LABELS, Kind, Lists, Notation, OneOrMany
+from beam_features.summaries.counts import Counts
+from beam_features.transformers.block import Block, Mask, Typed
+from beam_features.transformers.contract import Transformer
+from beam_features.transformers.label_ids import LabelIds, reject_unseen
+
+
+@dataclass(frozen=True)
+class VocabularyState(LabelIds):
+    is_list: bool
+
+
+@dataclass(frozen=True)
+class Vocabulary(Transformer[VocabularyState]):
+    """Give an int64 id for a string, bytes or an integer, and a list of ids for a list.
+
+    Ids count from 0: the reserved tokens, the missing id, the buckets for unseen values, then the values
+    by falling count, ties by rising UTF-8 bytes. A missing or unseen value without an id of its own
+    gives -1. A missing list gives the missing id alone, or else no feature. Unseen values are rejections.
+
+    >>> spec = FeatureSpec().optional("pet", Vocabulary())
+    >>> fitted = spec.fit([{"pet": "cat"}, {"pet": "dog"}, {"pet": "dog"}])
+    >>> fitted.transform([{"pet": "dog"}, {"pet": "cat"}, {"pet": "eel"}]).to_pydict()
+    {'pet': [0, 1, -1]}
+    """
+
+    top_k: int | None = None
+    """Keep only this many of the most frequent values."""
+    min_count: int = 1
+    """Keep only values that occur at least this often."""
+    values: Sequence[str | int | bytes] | None = None
+    """Use these values, in this order, instead of counting."""
+    reserved: Sequence[str | int | bytes] = ()
+    """Tokens that get the first ids, whether or not the data holds them."""
+    encode_missing: bool = False
+    """Give missing values an id."""
+    oov_buckets: int = 0
+    """Spread unseen values over this many ids, by FarmHash Fingerprint64, as TensorFlow does."""
+
+    def validate(self) -> None:
+        require(self.top_k is None or self.top_k >= 1, "top_k must be at least 1.")
+        require(self.min_count >= 1, "min_count must be at least 1.")
+        require(self.oov_buckets >= 0, "oov_buckets must not be negative.")
+        require(
+            self.values is None or (self.top_k, self.min_count) == (None, 1), "values excludes top_k and min_count."
+        )
+        given = _labels([*self.reserved, *(self.values or ())])
+        require(len(given.unique()) == len(given), "reserved and values must not repeat a token.")
+
+    @cached_property
+    def _reserved(self) -> LabelIds:
+        return LabelIds(_labels(self.reserved))
+
+    @property
+    def _first_value_id(self) -> int:
+        return len(self.reserved) + self.encode_missing + self.oov_buckets
+
+    def kind(self, state: VocabularyState | None) -> Kind:
+        return OneOrMany(LABEL) if state is None else LABELS if state.is_list else LABEL
+
+    def summarize(self, column: pa.Array | Lists) -> Counts:
+        labels = column.items if isinstance(column, Lists) else column
+        if self.values is not None:
+            labels = labels[:0]
+        elif self.reserved:
+            labels = labels.filter(self._reserved.find(labels)[0] < 0)
+        return Counts.of(column._replace(items=labels) if isinstance(column, Lists) else labels)
+
+    def prune(self, counts: Counts) -> Counts:
+        return counts.top(self.top_k, self.min_count)
+
+    def finish(self, counts: Counts) -> VocabularyState:
+        return VocabularyState(counts.ranked()[0] if self.values is None else _labels(self.values), counts.listed)
+
+    def extend(self, state: VocabularyState, earlier: VocabularyState) -> VocabularyState:
+        return state.after(earlier)
+
+    def unseen_share(self, counts: Counts) -> float:
+        return counts.dropped_share
+
+    def describe(self, state: VocabularyState) -> Typed:
+        ids = range(0 if self.encode_missing and self.oov_buckets else -1, self._first_value_id + len(state))
+        return Typed("int64", state.is_list, skippable=state.is_list and not self.encode_missing, ids=ids)
+
+    def apply(self, column: pa.Array | Lists, state: VocabularyState) -> Block:
+        if not isinstance(column, Lists):
+            ids, unseen = self._ids(column, state)
+            return reject_unseen(Block(ids), column, unseen)
+        ids, unseen = self._ids(column.items, state)
+        if self.encode_missing:
+            ids = np.insert(ids, column.offsets[:-1][column.missing], len(self.reserved))
+            block = Block.lists(column.offsets + offsets_of(column.missing), ids)
+        else:
+            block = Block.lists(column.offsets, ids, ~column.missing)
+        return reject_unseen(block, column.items, unseen, column.offsets)
+
+    def _ids(self, labels: pa.Array, state: VocabularyState) -> tuple[Indices, Mask | None]:
+        missing_id = len(self.reserved) if self.encode_missing else -1
+        ids, unseen = state.find(labels, first_id=self._first_value_id, missing_id=missing_id)
+        if unseen is not None and self.reserved:
+            ids[unseen] = self._reserved.find(labels.filter(unseen))[0]
+            unseen &= ids < 0
+        if unseen is not None and self.oov_buckets:
+            first_bucket = self._first_value_id - self.oov_buckets
+            ids[unseen] = first_bucket + farmhash_buckets(labels.filter(unseen), self.oov_buckets)
+        return ids, unseen
+
+    def inverse(self, values: Any, state: VocabularyState) -> Any:
+        """The token of each id, as text where it is UTF-8. Ids that stand for no one token give None."""
+        if isinstance(values, pa.Array | pa.ChunkedArray | np.ndarray):
+            values = values.to_pylist() if hasattr(values, "to_pylist") else values.tolist()
+        if isinstance(values, Sequence):
+            return [self.inverse(value, state) for value in values]
+        if values is None:
+            return None
+        number, ids = int(values), self._first_value_id + len(state)
+        require(number == values and -1 <= number < ids, f"{values!r} is not an id: there are {ids}.")
+        if 0 <= number < len(self.reserved):
+            return as_text(self._reserved.labels[number].as_py())
+        return as_text(state.labels[number - self._first_value_id].as_py()) if number >= self._first_value_id else None
+
+
+def farmhash_buckets(labels: pa.Array, count: int) -> Indices:
+    """TensorFlow's `to_hash_bucket_fast` of labels without nulls. Each distinct label is hashed once."""
+    encoded = labels.dictionary_encode()
+    distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
+    fingerprints = np.fromiter(map(farmhash.fingerprint64, distinct), np.uint64, len(distinct))
+    buckets: Indices = (fingerprints % np.uint64(count)).astype(np.int64)[encoded.indices.to_numpy()]
+    return buckets
+
+
+def as_text(label: bytes) -> str | bytes:
+    try:
+        return label.decode()
+    except UnicodeDecodeError:
+        return label
+
+
+def _labels(tokens: Sequence[str | int | bytes]) -> pa.Array:
+    return LABEL.read(list(tokens), Notation()).values
