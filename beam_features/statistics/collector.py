@@ -1,0 +1,176 @@
+"""Gathering the statistics of every feature from batches of columns."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from beam_features._kernel import table
+from beam_features.formats.columns import FeatureColumn, FeatureKind, Indices, Keys
+from beam_features.formats.feature_types import FeatureType
+from beam_features.statistics.bins import Bins
+from beam_features.statistics.texts import Texts
+from beam_features.statistics.totals import Grouping, Totals, combine
+
+_KINDS = len(FeatureKind)
+_MOST_WAITING = 4096
+
+
+class Statistics:
+    """Its size depends on the number of features, not of rows. Floats count as the float32 that is written.
+
+    Inside, a feature is a number: that of its name, times the number of kinds, plus its kind.
+    """
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self._names = table.create()
+        self._totals = [Totals(np.zeros(0), 0, 0, 0, 0).matrix()]
+        self._waiting = 0
+        self._bins = Bins()
+        self._texts: dict[int, Texts] = defaultdict(Texts)
+
+    def add(self, columns: Sequence[FeatureColumn], rows: int) -> None:
+        """Count a batch, given as its merged columns."""
+        self.rows += rows
+        with np.errstate(over="ignore", invalid="ignore"):
+            for column in columns:
+                if column.entries and column.kind is not FeatureKind.NONE:
+                    totals = self._add_single(column) if column.key_ids is None else self._add_scattered(column)
+                    self._append(totals.matrix())
+
+    def merge(self, other: "Statistics") -> "Statistics":
+        """The statistics of both. It changes `self`, but never `other`."""
+        numbers = (self._number(other._name_array())[:, None] + np.arange(_KINDS)).ravel()
+        totals = np.concatenate(other._totals, axis=1)
+        totals[0] = numbers[totals[0].astype(np.int64)]
+        self.rows += other.rows
+        self._append(totals)
+        self._bins.merge(other._bins, numbers)
+        for feature, texts in other._texts.items():
+            self._texts[int(numbers[feature])].merge(texts)
+        return self
+
+    def to_proto(self, types: Sequence[FeatureType] = ()) -> Any:
+        """A `DatasetFeatureStatisticsList`: the features of `types`, in order, then any others, by name."""
+        from beam_features.statistics import proto
+
+        self._settle()
+        names = self._name_array().cast(pa.large_string()).to_pylist()
+        features, low, high, counts = self._bins.contents()
+        numbers = self._totals[0][0].astype(np.int64)
+        spans = map(slice, np.searchsorted(features, numbers), np.searchsorted(features, numbers, "right"))
+        found = {
+            (names[number // _KINDS], FeatureKind(number % _KINDS)): proto.Gathered(
+                Totals(*totals), low[span], high[span], counts[span], self._texts.get(number)
+            )
+            for number, totals, span in zip(numbers.tolist(), self._totals[0].T.tolist(), spans, strict=True)
+        }
+        expected = [(feature.name, feature.kind) for feature in types]
+        order = [*expected, *sorted(found.keys() - set(expected))]
+        return proto.statistics_list(self.rows, ((*feature, found.get(feature)) for feature in order))
+
+    def to_bytes(self, types: Sequence[FeatureType]) -> bytes:
+        """`to_proto`, serialized."""
+        return bytes(self.to_proto(types).SerializeToString(deterministic=True))
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._settle()
+        self._bins.settle()
+        return {**vars(self), "_names": self._name_array()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _names=table.create())
+        self._number(state["_names"])
+
+    def _add_single(self, column: FeatureColumn) -> Totals:
+        feature, values = int(self._number(_as_array(column.keys)[:1])[0]) + column.kind, column.values
+        shortest = longest = 1
+        if column.value_offsets is not None:
+            lengths = np.diff(column.value_offsets)
+            shortest, longest = lengths.min(), lengths.max()
+            values = values[column.value_offsets[0] : column.value_offsets[-1]]
+        counted = feature, column.entries, len(values), shortest, longest
+        if column.kind is FeatureKind.BYTES:
+            self._texts[feature].add(values)
+        if column.kind is FeatureKind.BYTES or not len(values):
+            return Totals(*counted)
+        ordered = _singles(values)
+        ordered.sort()
+        first, zero, positive, end, nan = ordered.searchsorted(_LANDMARKS).tolist()
+        if column.kind is FeatureKind.INT64:
+            finite, low, high = values.astype(np.float64), values.min(), values.max()
+        else:
+            finite = ordered[first:end].astype(np.float64)
+            low, high = (ordered[0], ordered[nan - 1]) if nan else (np.inf, -np.inf)
+        mean = squares = 0.0
+        if len(finite):
+            self._bins.add_sorted(feature, ordered[first:end])
+            mean = low if low == high else finite.sum() / len(finite)
+            finite -= mean
+            squares = np.einsum("i,i", finite, finite)
+        return Totals(*counted, len(finite), mean, squares, low, high, positive - zero, len(values) - nan)
+
+    def _add_scattered(self, column: FeatureColumn) -> Totals:
+        present = np.bincount(column.entry_keys())
+        used = np.flatnonzero(present)
+        features = self._number(_as_array(column.keys).take(used)) + column.kind
+        by = Grouping((np.cumsum(present > 0) - 1)[column.entry_keys()], len(used))
+        values, present = column.values, present[used]
+        counted: tuple[Any, ...] = features, present, present, 1, 1
+        if column.value_offsets is not None:
+            lengths = np.diff(column.value_offsets)
+            counted = features, present, by.sum(lengths), by.least(lengths), by.greatest(lengths)
+            values = values[column.value_offsets[0] : column.value_offsets[-1]]
+            by = Grouping(np.repeat(by.groups, lengths), by.size)
+        if column.kind is FeatureKind.BYTES:
+            values, start = values.take(np.argsort(by.groups, kind="stable")), 0
+            for feature, count in zip(features.tolist(), by.sum().tolist(), strict=True):
+                self._texts[feature].add(values.slice(start, count))
+                start += count
+            return Totals(*counted)
+        singles = _singles(values)
+        exact = (values if column.kind is FeatureKind.INT64 else singles).astype(np.float64)
+        finite = np.isfinite(singles)
+        self._bins.add_scattered(features[by.groups[finite]], singles[finite])
+        counts = by.sum(finite)
+        moments = by.moments(np.where(finite, exact, 0.0), counts, finite)
+        ranges = by.least(exact), by.greatest(exact)
+        return Totals(*counted, counts, *moments, *ranges, by.sum(exact == 0), by.sum(np.isnan(exact)))
+
+    def _number(self, names: pa.Array) -> Indices:
+        """The first feature number of each name."""
+        numbers = np.empty(len(names), np.int64)
+        table.add(self._names, names, None)
+        table.find(self._names, names, numbers, 0, -1)
+        return numbers * _KINDS
+
+    def _name_array(self) -> pa.Array:
+        offsets, data, _ = table.contents(self._names)
+        return _as_array(Keys((), np.frombuffer(offsets, np.int64), data))
+
+    def _append(self, totals: Any) -> None:
+        self._totals.append(totals)
+        self._waiting += totals.shape[1]
+        if self._waiting > max(_MOST_WAITING, self._totals[0].shape[1]):
+            self._settle()
+
+    def _settle(self) -> None:
+        self._totals, self._waiting = [combine(np.concatenate(self._totals, axis=1))], 0
+
+
+_SINGLE = np.finfo(np.float32)
+_LANDMARKS = np.array([_SINGLE.min, 0, _SINGLE.smallest_subnormal, np.inf, np.nan], np.float32)
+
+
+def _singles(values: Any) -> Any:
+    singles = values.astype(np.float32)
+    singles += 0  # Turns -0.0 into 0.0.
+    return singles
+
+
+def _as_array(keys: Keys) -> pa.Array:
+    buffers = [None, pa.py_buffer(keys.offsets), pa.py_buffer(keys.data)]
+    return pa.Array.from_buffers(pa.large_binary(), len(keys.offsets) - 1, buffers)

@@ -1,0 +1,42 @@
+"""What one feature's fine histogram says about its numbers."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beam_features.formats.columns import offsets_of
+
+Numbers = NDArray[np.float64]
+
+
+class Distribution(NamedTuple):
+    """One bin or more, in rising order. Both ends belong to a bin, and they are equal where its value is exact."""
+
+    low: Numbers
+    high: Numbers
+    counts: NDArray[Any]
+
+    def quantiles(self, shares: Numbers) -> Numbers:
+        """The least value that each share of the values does not exceed. Values spread evenly within a bin."""
+        before = offsets_of(self.counts)
+        ranks = shares * before[-1]
+        at = np.searchsorted(before[1:-1], ranks)
+        return np.asarray(self.low[at] + (self.high[at] - self.low[at]) * (ranks - before[at]) / self.counts[at])
+
+    def histogram(self, edges: Numbers) -> Numbers:
+        """The count from each edge up to the next. The outer two buckets also take all that lies beyond them."""
+        before, inner = offsets_of(self.counts), edges[1:-1]
+        at = np.searchsorted(self.high[:-1], inner)
+        low, width = self.low[at], self.high[at] - self.low[at]
+        part = np.divide(inner - low, width, out=(inner > low) * 1.0, where=width > 0).clip(0, 1)
+        return np.diff(np.concatenate([[0], before[at] + part * self.counts[at], before[-1:]]))
+
+    def distance(self, other: "Distribution") -> float:
+        """The Kolmogorov-Smirnov distance. Where bins are wide it is the least that they allow."""
+        return max(self._lead(other), other._lead(self))
+
+    def _lead(self, other: "Distribution") -> float:
+        ours, theirs = offsets_of(self.counts), offsets_of(other.counts)
+        at_most = theirs[np.searchsorted(other.low, self.high, "right")]
+        return max(float((ours[1:] / ours[-1] - at_most / theirs[-1]).max()), 0.0)

@@ -1,0 +1,108 @@
+"""Statistics as a tensorflow-metadata `DatasetFeatureStatisticsList`, filled in as TensorFlow Data Validation does."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from tensorflow_metadata.proto.v0 import statistics_pb2
+
+from beam_features.formats.columns import FeatureKind, Indices
+from beam_features.statistics.distribution import Distribution
+from beam_features.statistics.texts import Texts
+from beam_features.statistics.totals import Totals
+
+BINS = "bins"
+"""The custom statistic that holds a number's fine histogram. Both ends belong to a bucket."""
+INFINITE = "infinite"
+"""The custom statistic that counts infinite values, where there are any."""
+KINDS = {
+    statistics_pb2.FeatureNameStatistics.INT: FeatureKind.INT64,
+    statistics_pb2.FeatureNameStatistics.FLOAT: FeatureKind.FLOAT,
+    statistics_pb2.FeatureNameStatistics.STRING: FeatureKind.BYTES,
+}
+_TYPES = {kind: number for number, kind in KINDS.items()}
+_BUCKETS = 10
+_TOP_VALUES = 20
+_RANKED_VALUES = 1000
+
+
+class Gathered(NamedTuple):
+    """What is known of one feature."""
+
+    totals: Totals
+    low: NDArray[np.float32]
+    high: NDArray[np.float32]
+    counts: Indices
+    texts: Texts | None
+
+
+def statistics_list(rows: int, features: Iterable[tuple[str, FeatureKind, Gathered | None]]) -> Any:
+    """A feature that no row has comes with None."""
+    result = statistics_pb2.DatasetFeatureStatisticsList()
+    data_set = result.datasets.add(num_examples=rows)
+    for name, kind, gathered in features:
+        feature = data_set.features.add(type=_TYPES[kind])
+        feature.path.step.append(name)
+        stats = feature.string_stats if kind is FeatureKind.BYTES else feature.num_stats
+        _fill_common(stats.common_stats, rows, gathered.totals if gathered else Totals(0, 0, 0, 0, 0))
+        if gathered and gathered.texts:
+            _fill_texts(stats, gathered.texts, gathered.totals)
+        elif gathered:
+            _fill_numbers(feature, gathered, whole=kind is FeatureKind.INT64)
+    return result
+
+
+def _fill_common(common: Any, rows: int, totals: Totals) -> None:
+    common.num_non_missing, common.num_missing = int(totals.present), rows - int(totals.present)
+    common.min_num_values, common.max_num_values = int(totals.shortest), int(totals.longest)
+    common.tot_num_values, common.avg_num_values = int(totals.values), totals.values / max(totals.present, 1)
+
+
+def _fill_texts(stats: Any, texts: Texts, totals: Totals) -> None:
+    stats.unique, stats.avg_length = texts.distinct, texts.bytes / max(totals.values, 1)
+    labels, counts = texts.counts.ranked()
+    for rank, (value, count) in enumerate(zip(labels[:_RANKED_VALUES].to_pylist(), counts.tolist(), strict=False)):
+        label = value.decode(errors="backslashreplace")
+        stats.rank_histogram.buckets.add(low_rank=rank, high_rank=rank, label=label, sample_count=count)
+        if rank < _TOP_VALUES:
+            stats.top_values.add(value=label, frequency=count)
+
+
+def _fill_numbers(feature: Any, gathered: Gathered, *, whole: bool) -> None:
+    stats, totals = feature.num_stats, gathered.totals
+    if totals.low <= totals.high:
+        stats.min, stats.max, stats.num_zeros = totals.low, totals.high, int(totals.zeros)
+    if infinite := totals.values - totals.finite - totals.nans:
+        feature.custom_stats.add(name=INFINITE, num=infinite)
+    standard, by_rank = (
+        stats.histograms.add(type=kind, num_nan=int(totals.nans))
+        for kind in (statistics_pb2.Histogram.STANDARD, statistics_pb2.Histogram.QUANTILES)
+    )
+    if not totals.finite:
+        return
+    stats.mean, stats.std_dev = totals.mean, math.sqrt(totals.squares / totals.finite)
+    fine = feature.custom_stats.add(name=BINS).histogram
+    if totals.low == totals.high:  # As in every column of a one-hot block, so it must be quick.
+        stats.median = totals.low
+        for histogram in (fine, standard, by_rank):
+            histogram.buckets.add(low_value=totals.low, high_value=totals.low, sample_count=totals.finite)
+        return
+    low, high = gathered.low.astype(np.float64), gathered.high.astype(np.float64)
+    if whole:
+        # Beyond 2**24 a float32 stands for the integers around it.
+        low = np.ceil(low - np.abs(low) * 2.0**-24 * (np.abs(low) >= 2**24))
+        high = np.floor(high + np.abs(high) * 2.0**-24 * (np.abs(high) >= 2**24))
+    spread = Distribution(low.clip(totals.low, totals.high), high.clip(totals.low, totals.high), gathered.counts)
+    _fill_buckets(fine, *spread)
+    edges = spread.quantiles(np.arange(_BUCKETS + 1) / _BUCKETS)
+    stats.median = edges[_BUCKETS // 2]
+    _fill_buckets(by_rank, edges[:-1], edges[1:], np.full(_BUCKETS, totals.finite / _BUCKETS))
+    edges = np.linspace(edges[0], edges[-1], _BUCKETS + 1)
+    _fill_buckets(standard, edges[:-1], edges[1:], spread.histogram(edges))
+
+
+def _fill_buckets(histogram: Any, lows: NDArray[Any], highs: NDArray[Any], counts: NDArray[Any]) -> None:
+    for low, high, count in zip(lows.tolist(), highs.tolist(), counts.tolist(), strict=True):
+        histogram.buckets.add(low_value=low, high_value=high, sample_count=count)
