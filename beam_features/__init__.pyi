@@ -1,4 +1,5 @@
 from . import transformers as transformers
+from .dataset import Dataset as Dataset
 from .errors import BeamFeaturesError as BeamFeaturesError
 from .errors import BeamFeaturesWarning as BeamFeaturesWarning
 from .errors import DataSetExistsError as DataSetExistsError
@@ -12,6 +13,19 @@ from .formats import tfrecord as tfrecord
 from .formats.example import Example as Example
 from .formats.merging import merge_examples as merge_examples
 from .inputs.rows import BadRow as BadRow
+from .parsing.csv_records import decode_csv as decode_csv
+from .parsing.examples import parse_example as parse_example
+from .parsing.examples import parse_single_example as parse_single_example
+from .parsing.features import FixedLengthFeature as FixedLengthFeature
+from .parsing.features import SparseFeature as SparseFeature
+from .parsing.features import VariableLengthFeature as VariableLengthFeature
+from .parsing.json_examples import decode_json_example as decode_json_example
+from .parsing.numbers import string_to_number as string_to_number
+from .parsing.raw import decode_raw as decode_raw
+from .parsing.sequences import parse_sequence_example as parse_sequence_example
+from .parsing.sparse import SparseArray as SparseArray
+from .parsing.tensors import decode_tensor as decode_tensor
+from .parsing.tensors import encode_tensor as encode_tensor
 from .spec.extraction import Rejection as Rejection
 from .spec.fitted import FittedSpec as FittedSpec
 from .spec.sources import Columns as Columns
