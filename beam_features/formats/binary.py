@@ -1,14 +1,14 @@
 """Batches of byte strings, as the Arrow arrays that the kernel reads and fills."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from beam_features.errors import UsageError
 
-ByteStrings = Iterable[bytes] | pa.Array
+ByteStrings: TypeAlias = Iterable[bytes] | pa.Array
 
 
 def to_binary(strings: ByteStrings) -> pa.Array:

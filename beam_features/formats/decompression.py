@@ -5,10 +5,12 @@ from contextlib import suppress
 
 import deflate
 from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
 from beam_features.errors import FormatError
 
 PIECE_BYTES = 1 << 20
+_MAX_RATIO = 1032  # No deflate stream expands more.
 _WINDOW_BITS = {"gzip": 31, "deflate": 15}
 _INPUT_BYTES = 1 << 16  # What is left over is copied at each step, so steps are short.
 
@@ -44,20 +46,25 @@ def decompress_stream(pieces: Iterable[bytes], compression: str) -> Iterator[byt
                 else:
                     data = inflater.unconsumed_tail
                     more = bool(data or content)
-    except isal_zlib.error as error:
+    except IsalError as error:
         raise CompressionError(f"the {compression} data is damaged ({error})") from None
     if inflater:
         raise CompressionError(f"the {compression} data is cut short")
 
 
-def decompress_block(data: bytes, compression: str) -> bytes:
+def decompress_block(data: bytes, compression: str, *, max_bytes: int = 1 << 31) -> bytes:
     """The content of one block of a shard: a single gzip member, a zlib stream, or plain bytes."""
-    if compression == "gzip" and 0 < claimed_size(data) <= 1032 * len(data):  # No deflate stream expands more.
+    if compression == "gzip" and 0 < claimed_size(data) <= min(max_bytes, _MAX_RATIO * len(data)):
         with suppress(deflate.DeflateError, ValueError):  # The slower way says what is wrong.
             content = deflate.gzip_decompress(data)
             if deflate.crc32(content) == int.from_bytes(data[-8:-4], "little"):  # Else other members follow.
                 return bytes(content)
-    return b"".join(decompress_stream([data], compression))
+    pieces = []
+    for piece in decompress_stream([data], compression):
+        pieces.append(piece)
+        if (max_bytes := max_bytes - len(piece)) < 0:
+            raise CompressionError("the block is too large to hold in memory")
+    return b"".join(pieces)
 
 
 def claimed_size(member: bytes) -> int:

@@ -34,6 +34,7 @@ class Scanner:
     decompressed: bool = False
     may_be_amazon: bool = True
     """Holds until a split record has been handed out."""
+    met_damage: bool = False
 
     def scan(self, pieces: Iterable[bytes]) -> Iterator[pa.Array]:
         """The payloads, in batches that are never empty."""
@@ -109,4 +110,5 @@ class Scanner:
         return step
 
     def _report(self, problem: str, lost: int | None = None) -> None:
+        self.met_damage = True
         self.policy.report(Damage(self.path, self.record, self.offset, problem, lost, self.decompressed))

@@ -31,7 +31,7 @@ def unframe(data: bytes, start: int, framing: int, limit: int, /) -> tuple[bytes
     Gives the payloads end to end, their int64 offsets, the position reached, and why reading stopped there
     (the numbers of `formats.framing.Stop`).
     """
-    payloads = []
+    payloads: list[bytes] = []
     while True:
         read = (
             _read_tfrecord(data, start, limit) if framing == _TFRECORD else _read_recordio(data, start, limit, framing)

@@ -1,0 +1,81 @@
+"""Consecutive elements, stacked along a new first axis."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from beam_features.dataset.step import Derived, Run
+from beam_features.dataset.structure import Path, combine, describe
+from beam_features.errors import UsageError
+from beam_features.parsing.arrays import Array, to_array, to_objects, type_name
+from beam_features.parsing.sparse import SparseArray, stack_sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping(Derived):
+    batch_size: int
+    drop_remainder: bool
+
+    def length(self, run: Run) -> int | None:
+        length = self.source.length(run)
+        if length is None:
+            return None
+        return length // self.batch_size if self.drop_remainder else -(-length // self.batch_size)
+
+    def groups(self, run: Run) -> Iterator[list[Any]]:
+        elements = self.source.elements(run)
+        while group := list(islice(elements, self.batch_size)):
+            if len(group) == self.batch_size or not self.drop_remainder:
+                yield group
+
+
+class Batch(Grouping):
+    def items(self, run: Run) -> Iterator[Any]:
+        if self.source.has_arrays:
+            return map(to_objects, self.record_batches(run))
+        return (combine(group, _stack) for group in self.groups(run))
+
+    def record_batches(self, run: Run) -> Iterator[pa.Array]:
+        """The batches as Arrow arrays, where the source has arrays."""
+        parts: list[pa.Array] = []
+        room = self.batch_size
+        for array in self.source.arrays(run):
+            while len(array) >= room:
+                yield pa.concat_arrays([*parts, array[:room]]) if parts else array[:room]
+                array, parts, room = array[room:], [], self.batch_size
+            if len(array):
+                parts.append(array)
+                room -= len(array)
+        if parts and not self.drop_remainder:
+            yield pa.concat_arrays(parts)
+
+
+def components(values: Sequence[Any], path: Path) -> tuple[list[Array], np.dtype[Any]]:
+    """One component's values as arrays, and the type that holds them all."""
+    try:
+        arrays = list(map(to_array, values))
+    except ValueError:
+        raise UsageError(f"{describe(path)} is a list of lists of different lengths, which is not an array.") from None
+    # An empty list has no type of its own, though numpy gives it one.
+    typed = [array for array, value in zip(arrays, values, strict=True) if array.size or hasattr(value, "dtype")]
+    dtypes = {array.dtype for array in typed or arrays}
+    if len({dtype.kind == "O" for dtype in dtypes}) > 1:
+        raise UsageError(f"{describe(path)} mixes {' and '.join(sorted(map(type_name, dtypes)))} within one batch.")
+    dtype = np.result_type(*dtypes)
+    for array in typed if dtype.kind == "f" and len(dtypes) > 1 else ():
+        if array.dtype.kind in "iu" and array.astype(dtype).tolist() != array.tolist():
+            raise UsageError(f"{describe(path)} mixes types within one batch, so that a large integer would change.")
+    return arrays, dtype
+
+
+def _stack(values: Sequence[Any], path: Path) -> Any:
+    if all(isinstance(value, SparseArray) for value in values):
+        return stack_sparse(values)
+    arrays, dtype = components(values, path)
+    if len(shapes := {array.shape for array in arrays}) > 1:
+        raise UsageError(f"{describe(path)} has the shapes {min(shapes)} and {max(shapes)}. Use padded_batch.")
+    return np.stack(arrays, dtype=dtype, casting="unsafe")

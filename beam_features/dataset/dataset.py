@@ -1,0 +1,214 @@
+"""The public face of a chain of steps."""
+
+import importlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from types import ModuleType
+from typing import Any
+
+from beam_features import files
+from beam_features.dataset.batch import Batch
+from beam_features.dataset.filter import Filter
+from beam_features.dataset.map import Map
+from beam_features.dataset.padded_batch import PaddedBatch
+from beam_features.dataset.parse import Parse
+from beam_features.dataset.philox import Seeds
+from beam_features.dataset.prefetch import Prefetch
+from beam_features.dataset.repeat import Repeat
+from beam_features.dataset.shard import Partition, Shard
+from beam_features.dataset.shuffle import Shuffle
+from beam_features.dataset.sources import BlockSource, FileSource, IterableSource
+from beam_features.dataset.step import Derived, Run, Share, Step, whole_number
+from beam_features.dataset.stored_features import stored_features
+from beam_features.dataset.take import Take
+from beam_features.errors import UsageError, require
+from beam_features.formats.damage import MAX_RECORD_BYTES, Damage, DamagePolicy
+from beam_features.parsing.examples import ExampleParser
+from beam_features.parsing.features import Feature, Features
+from beam_features.storage.opening import open_path
+
+_EVERYTHING = -2  # TensorFlow's buffer size for that.
+
+
+class Dataset:
+    """Elements to train on. Start with `open` or `of`; each other method gives a new Dataset."""
+
+    def __init__(self, step: Step) -> None:
+        require(isinstance(step, Step), "Make a Dataset with Dataset.open(path) or Dataset.of(iterable).")
+        self._step = step
+
+    @classmethod
+    def open(
+        cls, path: files.PathLike, *, skip_damaged: bool = False, max_record_bytes: int = MAX_RECORD_BYTES
+    ) -> "Dataset":
+        """The records, as bytes, of a data set folder, a file or a glob, in TFRecord or RecordIO.
+
+        A folder is checked against its manifest. Damage is an error that gives the file, record and offset; with
+        `skip_damaged` it is passed over and listed in `skipped`. A record over `max_record_bytes` is refused.
+        """
+        policy, opened = DamagePolicy(skip_damaged, max_record_bytes), open_path(path)
+        opened.check_shards_if_cheap(policy)
+        opened.blocks()  # Reads the index now, while it is known to belong to the manifest.
+        return cls((BlockSource if opened.data_sets else FileSource)(opened, policy))
+
+    @classmethod
+    def of(cls, iterable: Iterable[Any]) -> "Dataset":
+        """The items of any iterable."""
+        return cls(IterableSource(iterable))
+
+    @property
+    def features(self) -> dict[str, Feature]:
+        """What `parse` takes out by default: the features in `_schema.pbtxt`, or else in Scio's sidecar."""
+        source = self._source()
+        found = stored_features(source.opened, source.policy.max_record_bytes) if source else None
+        if not found:
+            raise UsageError(
+                "No _schema.pbtxt or _tf_record_spec.json describes these records. Pass features to parse."
+            )
+        return found
+
+    @property
+    def skipped(self) -> list[Damage]:
+        """The damage that this process has passed over so far."""
+        source = self._source()
+        return list(source.policy.skipped) if source else []
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._step.elements(Run())
+
+    def __len__(self) -> int:
+        """The number of elements, where the index gives it."""
+        if (length := self._step.length(Run())) is None:
+            raise _NeedsIndexError("The length is not known without reading: that takes a manifest, and no filter.")
+        return length
+
+    def __bool__(self) -> bool:
+        return self._step.length(Run()) != 0
+
+    def __getitem__(self, position: int) -> bytes:
+        """One record of a data set folder, for which only its block is read."""
+        if not isinstance(self._step, BlockSource) or self._step.seeds:
+            raise _NeedsIndexError("Only a data set folder, straight after Dataset.open, gives records by position.")
+        position, length = whole_number("A record's position", position), len(self)
+        if not -length <= position < length:
+            raise _NoSuchRecordError(f"There is no record {position}: the data set has {length}.")
+        return self._step.record(position % length)
+
+    def shuffle(self, buffer_size: int, seed: int | None = None, reshuffle_each_iteration: bool = True) -> "Dataset":
+        """Shuffle through a buffer of that many elements. For a seed, the order is TensorFlow's."""
+        size = 2**62 if buffer_size == _EVERYTHING else min(whole_number("buffer_size", buffer_size, 1), 2**62)
+        return Dataset(Shuffle(self._step, size, Seeds(seed, reshuffle_each_iteration)))
+
+    def shuffle_blocks(self, seed: int | None = None, reshuffle_each_iteration: bool = True) -> "Dataset":
+        """Read the blocks of all shards in random order; without an index, the files. Follow it with `shuffle`."""
+        if not isinstance(self._step, FileSource):
+            raise UsageError("shuffle_blocks must come straight after Dataset.open.")
+        return Dataset(replace(self._step, seeds=Seeds(seed, reshuffle_each_iteration)))
+
+    def batch(self, batch_size: int, drop_remainder: bool = False) -> "Dataset":
+        """Stack consecutive elements into arrays with a new first axis."""
+        step, size = self._step, whole_number("batch_size", batch_size, 1)
+        if isinstance(step, Parse) and step.source.has_records:  # The same result, without taking rows apart.
+            return Dataset(Parse(Batch(step.source, size, drop_remainder), step.parser))
+        return Dataset(Batch(step, size, drop_remainder))
+
+    def padded_batch(
+        self, batch_size: int, padded_shapes: Any = None, padding_values: Any = None, drop_remainder: bool = False
+    ) -> "Dataset":
+        """As `batch`, with each component padded at the end of every axis. An element that is too long is an error.
+
+        Shapes and values mirror the element's tuples and dicts. A size of -1 or None is the longest in the batch.
+        The default value is 0, or empty bytes; one value may serve all components.
+        """
+        size = whole_number("batch_size", batch_size, 1)
+        return Dataset(PaddedBatch(self._step, size, drop_remainder, padded_shapes, padding_values))
+
+    def dynamic_padded_batch(
+        self, batch_size: int, padded_shapes: Any = None, padding_values: Any = None, drop_remainder: bool = False
+    ) -> "Dataset":
+        """As `padded_batch`, but shapes and values, or any part of them, may be functions.
+
+        Each is called once for each batch: with the list of its elements if it needs an argument, else with none.
+        """
+        size = whole_number("batch_size", batch_size, 1)
+        return Dataset(PaddedBatch(self._step, size, drop_remainder, padded_shapes, padding_values, dynamic=True))
+
+    def parse(self, features: Features | None = None) -> "Dataset":
+        """Parse records, or batches of them, as `parse_example` does. By default the sidecars give the features."""
+        return Dataset(Parse(self._step, ExampleParser(self.features if features is None else features)))
+
+    def map(self, function: Callable[[Any], Any]) -> "Dataset":
+        """Replace each element by `function(element)`."""
+        require(callable(function), f"map takes a function, not {function!r}.")
+        return Dataset(Map(self._step, function))
+
+    def filter(self, predicate: Callable[[Any], Any]) -> "Dataset":
+        """Keep the elements for which `predicate(element)` is true."""
+        require(callable(predicate), f"filter takes a function, not {predicate!r}.")
+        return Dataset(Filter(self._step, predicate))
+
+    def take(self, count: int) -> "Dataset":
+        """The first `count` elements, or all for -1."""
+        return self if whole_number("count", count, -1) == -1 else Dataset(Take(self._step, count))
+
+    def repeat(self, count: int | None = None) -> "Dataset":
+        """That many passes, or no end of them for None or -1."""
+        endless = count is None or whole_number("count", count, -1) == -1
+        return Dataset(Repeat(self._step, None if endless else count))
+
+    def prefetch(self, buffer_size: int = 2) -> "Dataset":
+        """Prepare up to that many elements ahead, in a thread."""
+        return Dataset(Prefetch(self._step, whole_number("buffer_size", buffer_size, 1)))
+
+    def shard(self, count: int, index: int) -> "Dataset":
+        """Every `count`-th element, from element `index` on, as in TensorFlow. All elements are still read."""
+        return Dataset(Shard(self._step, _share(count, index)))
+
+    def partition(self, count: int, index: int) -> "Dataset":
+        """The share of worker `index` of `count`. Each record goes to exactly one, and sizes differ by at most one.
+
+        The records are divided where they are read, so with a block index a worker reads only its own blocks.
+        """
+        return Dataset(Partition(self._step, _share(count, index)))
+
+    def to_torch(self, *, rank: int | None = None, world_size: int | None = None) -> Any:
+        """An `IterableDataset` of tensors that partitions itself over ranks and loader workers.
+
+        The rank comes from `torch.distributed` unless it is given. For batches, pass `batch_size=None` to the loader.
+        """
+        require((rank is None) == (world_size is None), "Give both rank and world_size, or neither.")
+        share = None if rank is None or world_size is None else _share(world_size, rank)
+        return _bridge("torch").TorchDataset(self._step, share)
+
+    def to_tensorflow(self) -> Any:
+        """The same chain as a native `tf.data.Dataset`, with the files' compression and the same parsing spec."""
+        return _bridge("tensorflow").to_tensorflow(self._step)
+
+    def _source(self) -> FileSource | None:
+        step = self._step
+        while isinstance(step, Derived):
+            step = step.source
+        return step if isinstance(step, FileSource) else None
+
+
+class _NeedsIndexError(UsageError, TypeError):
+    """Also a TypeError, which tells `list` to go on without a length."""
+
+
+class _NoSuchRecordError(UsageError, IndexError):
+    pass
+
+
+def _share(count: int, index: int) -> Share:
+    share = Share(whole_number("count", count, 1), whole_number("index", index, 0))
+    require(index < count, f"The index must be below the count, {count}, not {index}.")
+    return share
+
+
+def _bridge(library: str) -> ModuleType:
+    try:
+        return importlib.import_module(f"beam_features.dataset.to_{library}")
+    except ModuleNotFoundError as error:
+        if error.name != library:
+            raise
+        raise UsageError(f'to_{library} needs {library}: pip install "beam-features[{library}]".') from None

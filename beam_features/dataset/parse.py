@@ -1,0 +1,45 @@
+"""Parsing, of single records or of batches of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from beam_features.dataset.batch import Batch
+from beam_features.dataset.step import Derived, Run
+from beam_features.parsing.examples import Describe, ExampleParser, batch_of
+
+
+@dataclass(frozen=True, eq=False)
+class Parse(Derived):
+    parser: ExampleParser
+
+    def items(self, run: Run) -> Iterator[Any]:
+        passed = 0
+        for records, singly in self._records(run):
+            if singly:
+                yield from self.parser.parse_each(records, _counting_from(passed))
+            else:
+                yield self.parser.parse(records, _counting_from(passed))
+            passed += len(records)
+
+    def _records(self, run: Run) -> Iterator[tuple[pa.Array, bool]]:
+        """Records to parse together, and whether each is an element of its own."""
+        source = self.source
+        if source.has_arrays:
+            for array in source.arrays(run):
+                yield from ((array[at : at + _AT_ONCE], True) for at in range(0, len(array), _AT_ONCE))
+        elif isinstance(source, Batch) and source.source.has_arrays:
+            yield from ((array, False) for array in source.record_batches(run))
+        else:
+            for element in source.elements(run):
+                records, _, single = batch_of(element, None)
+                yield records, single
+
+
+_AT_ONCE = 256  # Defaults can make a parsed record far larger than a stored one.
+
+
+def _counting_from(first: int) -> Describe:
+    return lambda row: f"Record {first + row} of this pass"

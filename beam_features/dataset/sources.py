@@ -1,0 +1,122 @@
+"""Where a chain starts: an iterable, files without an index, or the blocks of a data set."""
+
+import bisect
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, chain
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from beam_features.dataset.philox import Seeds, Stream
+from beam_features.dataset.shard import stride_arrays, stride_items, stride_length
+from beam_features.dataset.step import Run, Step
+from beam_features.dataset.take import slice_arrays
+from beam_features.errors import UsageError, require
+from beam_features.formats.damage import DamagePolicy
+from beam_features.formats.record_file import read_file
+from beam_features.storage.blocks import Block
+from beam_features.storage.opening import Opened
+
+T = TypeVar("T")
+
+
+class IterableSource(Step):
+    def __init__(self, iterable: Iterable[Any]) -> None:
+        require(isinstance(iterable, Iterable), f"Dataset.of takes an iterable, not {type(iterable).__name__}.")
+        self._iterable, self._used = iterable, False
+
+    def items(self, run: Run) -> Iterator[Any]:
+        if self._used and isinstance(self._iterable, Iterator):
+            raise UsageError("This Dataset wraps an iterator, which gives only one pass. Wrap a list instead.")
+        self._used = True
+        return stride_items(iter(self._iterable), run.shares)
+
+    def length(self, run: Run) -> int | None:
+        return stride_length(len(self._iterable), run.shares) if isinstance(self._iterable, Sized) else None
+
+
+@dataclass(frozen=True, eq=False)
+class FileSource(Step):
+    """Files without an index. A share is every n-th record, so each worker reads them all."""
+
+    opened: Opened
+    policy: DamagePolicy
+    seeds: Seeds | None = None
+    """Set to shuffle the files, or the blocks."""
+
+    @property
+    def has_arrays(self) -> bool:
+        return True
+
+    def arrays(self, run: Run) -> Iterator[pa.Array]:
+        paths = [file.path for file in self.opened.record_files]
+        if self.seeds and run.shares:  # Workers need not agree on the order of files if each is divided alone.
+            for path in _permuted(paths, self.seeds.next_stream(run)):
+                yield from stride_arrays(read_file(path, self.policy), run.shares)
+            return
+        if self.seeds:
+            paths = _permuted(paths, self.seeds.next_stream(run))
+        yield from stride_arrays((array for path in paths for array in read_file(path, self.policy)), run.shares)
+
+
+@dataclass(frozen=True, eq=False)
+class BlockSource(FileSource):
+    """A data set. A share is a range of records, and only the blocks that hold it are read."""
+
+    _last_read: dict[int, pa.Array] = field(default_factory=dict, init=False)
+
+    def arrays(self, run: Run) -> Iterator[pa.Array]:
+        # Shares are cut from an order that no seed changes, so workers never overlap, whatever their seeds.
+        blocks = _permuted(self._blocks, Stream(0, 0)) if self.seeds else self._blocks
+        share = self._share(run)
+        ranges = [
+            (block, max(share.start - first, 0), share.stop - first)
+            for block, first in zip(blocks, _firsts(blocks), strict=False)
+            if max(first, share.start) < min(first + block.records, share.stop)
+        ]
+        for block, start, stop in _permuted(ranges, self.seeds.next_stream(run)) if self.seeds else ranges:
+            # A block that is wanted to its end is read to its end, where a streamed one is checked.
+            yield from slice_arrays(block.read(self.policy), start, stop if stop < block.records else None)
+
+    def length(self, run: Run) -> int:
+        return len(self._share(run))
+
+    def record(self, position: int) -> bytes:
+        number = bisect.bisect_right(self._starts, position) - 1
+        block, row = self._blocks[number], position - self._starts[number]
+        records = self._last_read.get(number)
+        if records is None:
+            # Passing over damage would shift the records after it, so here it is always an error.
+            arrays = block.read(DamagePolicy(False, self.policy.max_record_bytes))
+            records = next(arrays)
+            if len(records) < block.records:  # The block is streamed.
+                records, row = next(slice_arrays(chain([records], arrays), row, row + 1)), 0
+            else:
+                self._last_read.clear()
+                self._last_read[number] = records
+        return bytes(records[row].as_py())
+
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        return self.opened.blocks()
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return _firsts(self._blocks)
+
+    def _share(self, run: Run) -> range:
+        share = range(self._starts[-1])
+        for parts, part in run.shares:
+            share = share[len(share) * part // parts : len(share) * (part + 1) // parts]
+        return share
+
+
+def _firsts(blocks: Iterable[Block]) -> list[int]:
+    return list(accumulate((block.records for block in blocks), initial=0))
+
+
+def _permuted(items: Sequence[T], stream: Stream) -> list[T]:
+    return [items[position] for position in np.argsort(stream.take(len(items)), kind="stable")]

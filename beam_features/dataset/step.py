@@ -1,0 +1,88 @@
+"""The contract of a step in a Dataset's chain."""
+
+import operator
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from beam_features.errors import UsageError
+
+
+class Share(NamedTuple):
+    """One of `parts` equal parts."""
+
+    parts: int
+    part: int
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one iteration tells the steps below it."""
+
+    shares: tuple[Share, ...] = ()
+    """The part of the data to give: the first share of the whole, the second share of that, and so on."""
+    epoch: int | None = None
+    """Set where steps cannot count passes themselves, because each epoch runs in a fresh copy of the chain."""
+    passes: Counter[int] = field(default_factory=Counter)
+
+
+class Step:
+    """Gives elements. Where those are the records of files, they also come as Arrow arrays, with no per-row Python."""
+
+    @property
+    def has_arrays(self) -> bool:
+        return False
+
+    @property
+    def has_records(self) -> bool:
+        """Whether each element is known to be one record."""
+        return self.has_arrays
+
+    def arrays(self, run: Run) -> Iterator[pa.Array]:
+        raise NotImplementedError
+
+    def items(self, run: Run) -> Iterator[Any]:
+        """The elements of a step that has no arrays."""
+        raise NotImplementedError
+
+    def length(self, run: Run) -> int | None:
+        """The number of elements, if that is known without reading them."""
+        return None
+
+    def elements(self, run: Run) -> Iterator[Any]:
+        if self.has_arrays:
+            return (record for array in self.arrays(run) for record in array.to_pylist())
+        return self.items(run)
+
+
+@dataclass(frozen=True, eq=False)
+class Derived(Step):
+    source: Step
+
+    def length(self, run: Run) -> int | None:
+        return self.source.length(run)
+
+
+class Selection(Derived):
+    """A step whose elements are some of its source's, unchanged."""
+
+    @property
+    def has_arrays(self) -> bool:
+        return self.source.has_arrays
+
+    @property
+    def has_records(self) -> bool:
+        return self.source.has_records
+
+
+def whole_number(name: str, value: Any, least: int | None = None) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise UsageError(f"{name} must be a whole number, not {value!r}.") from None
+    if least is not None and number < least:
+        raise UsageError(f"{name} must be at least {least}, not {number}.")
+    return number

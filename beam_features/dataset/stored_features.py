@@ -1,0 +1,118 @@
+"""The features that a data set's sidecars describe: `_schema.pbtxt`, or else Scio's `_tf_record_spec.json`."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from beam_features.errors import StorageError
+from beam_features.parsing.features import Feature, FixedLengthFeature, SparseFeature, VariableLengthFeature
+from beam_features.storage import names
+from beam_features.storage.opening import Opened
+
+_SCHEMA_TYPES = {1: bytes, 2: np.int64, 3: np.float32}
+_SCIO_TYPES = {"BytesList": (bytes, b""), "FloatList": (np.float32, 0), "Int64List": (np.int64, 0)}
+_UNUSED_STAGES = {"PLANNED", "ALPHA", "DEPRECATED", "DEBUG_ONLY", "DISABLED", "VALIDATION_DERIVED"}
+
+
+def stored_features(opened: Opened, max_record_bytes: int) -> dict[str, Feature] | None:
+    """The features by name, or None where there is no sidecar."""
+    for name in (names.SCHEMA, names.SCIO_SPEC):
+        found = {path: _read(path, content, max_record_bytes) for path, content in opened.sidecars(name).items()}
+        for path, features in found.items():
+            first = next(iter(found))
+            if features != found[first]:
+                raise StorageError(f"{first} and {path} describe different features. Pass the features to parse.")
+        if found:
+            return next(iter(found.values()))
+    return None
+
+
+def _read(path: str, content: bytes, max_record_bytes: int) -> dict[str, Feature]:
+    try:
+        return features_of_schema(content, max_record_bytes) if path.endswith(names.SCHEMA) else _of_scio_spec(content)
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise StorageError(f"{path} gives no features to parse: {cause:.300}. Pass the features yourself.") from None
+
+
+def _of_scio_spec(content: bytes) -> dict[str, Feature]:
+    """Each is one value. Featran leaves a skipped column out, which stands for 0."""
+    spec = json.loads(content)
+    if spec["version"] != 1:
+        raise ValueError(f"its version is {spec['version']!r}, not 1")
+    return {one["name"]: FixedLengthFeature(one["name"], (), *_SCIO_TYPES[one["kind"]]) for one in spec["features"]}
+
+
+def features_of_schema(text: bytes, max_record_bytes: int) -> dict[str, Feature]:
+    from google.protobuf import text_format
+    from tensorflow_metadata.proto.v0 import schema_pb2  # Slow to load.
+
+    try:
+        schema = text_format.Parse(text, schema_pb2.Schema(), allow_unknown_field=True)
+    except text_format.ParseError as error:
+        raise ValueError(error) from None
+    dtypes = {feature.name: _SCHEMA_TYPES[feature.type] for feature in schema.feature if feature.type in _SCHEMA_TYPES}
+    tensors = schema.tensor_representation_group[""].tensor_representation
+    shapes = [tensor.dense_tensor.shape for tensor in tensors.values() if tensor.dense_tensor.HasField("default_value")]
+    if 4 * sum(abs(math.prod(_sizes(shape))) for shape in shapes) > max_record_bytes:
+        raise ValueError(f"its defaults claim over {max_record_bytes:,} bytes a record, which max_record_bytes forbids")
+    if not tensors:
+        unused = {schema_pb2.LifecycleStage.Value(stage) for stage in _UNUSED_STAGES}
+        return _of_plain_schema(schema, dtypes, unused)
+    features = {name: _of_tensor(tensors[name], dtypes) for name in sorted(tensors)}
+    order = {key: position for position, key in enumerate(dtypes)}  # A protobuf map has no order.
+    return dict(sorted(features.items(), key=lambda item: order[_value_key(item[1])]))
+
+
+def _of_tensor(tensor: Any, dtypes: dict[str, Any]) -> Feature:
+    kind = tensor.WhichOneof("kind")
+    if kind == "varlen_sparse_tensor":
+        key = tensor.varlen_sparse_tensor.column_name
+        return VariableLengthFeature(key, dtypes[key])
+    if kind == "sparse_tensor":
+        sparse = tensor.sparse_tensor
+        key = sparse.value_column_name
+        return SparseFeature(
+            sparse.index_column_names, key, dtypes[key], _sizes(sparse.dense_shape), sparse.already_sorted
+        )
+    if kind != "dense_tensor":
+        raise ValueError(f"a {kind} cannot be parsed")
+    dense = tensor.dense_tensor
+    shape, field = _sizes(dense.shape), dense.default_value.WhichOneof("kind")
+    default = [getattr(dense.default_value, field)] * math.prod(shape) if field else None
+    if default and not shape:
+        default = default[0]
+    return FixedLengthFeature(dense.column_name, shape, dtypes[dense.column_name], default)
+
+
+def _of_plain_schema(schema: Any, dtypes: dict[str, Any], unused: set[int]) -> dict[str, Feature]:
+    """A feature with a shape is of fixed length, unless the schema says that it may be absent."""
+    by_name = {feature.name: feature for feature in schema.feature}
+    features: dict[str, Feature] = {}
+    for sparse in schema.sparse_feature:
+        keys, value_key = [index.name for index in sparse.index_feature], sparse.value_feature.name
+        if not all(by_name[key].int_domain.HasField("max") for key in keys):
+            raise ValueError(f'the indices of "{sparse.name}" need an int_domain with a max')
+        size = [by_name[key].int_domain.max + 1 for key in keys]
+        features[sparse.name] = SparseFeature(keys, value_key, dtypes[value_key], size, sparse.is_sorted)
+        dtypes = {key: dtype for key, dtype in dtypes.items() if key not in (*keys, value_key)}
+    for key, dtype in dtypes.items():
+        feature = by_name[key]
+        if feature.deprecated or feature.lifecycle_stage in unused:
+            continue
+        may_be_absent = feature.HasField("presence") and feature.presence.min_fraction < 1
+        if feature.HasField("shape") and not may_be_absent:
+            features[key] = FixedLengthFeature(key, _sizes(feature.shape), dtype)
+        else:
+            features[key] = VariableLengthFeature(key, dtype)
+    return features
+
+
+def _sizes(shape: Any) -> list[int]:
+    return [dim.size for dim in shape.dim]
+
+
+def _value_key(feature: Feature) -> str:
+    return feature.value_key if isinstance(feature, SparseFeature) else feature.key

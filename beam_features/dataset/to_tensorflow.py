@@ -1,0 +1,102 @@
+"""A chain as a native `tf.data` pipeline, in which no Python runs."""
+
+from collections import defaultdict
+from typing import Any
+
+import tensorflow as tf
+
+from beam_features.dataset.batch import Batch
+from beam_features.dataset.parse import Parse
+from beam_features.dataset.prefetch import Prefetch
+from beam_features.dataset.repeat import Repeat
+from beam_features.dataset.shard import Shard
+from beam_features.dataset.shuffle import Shuffle
+from beam_features.dataset.sources import FileSource
+from beam_features.dataset.step import Step
+from beam_features.dataset.take import Take
+from beam_features.errors import UsageError, require
+from beam_features.formats.record_file import FileType, detect
+from beam_features.parsing.features import (
+    DTYPES,
+    Feature,
+    Features,
+    SparseFeature,
+    VariableLengthFeature,
+    arranged,
+    kind_of,
+    listed,
+)
+
+_COMPRESSIONS = {"none": "", "gzip": "GZIP", "deflate": "ZLIB"}
+
+
+def to_tensorflow(step: Step) -> Any:
+    match step:
+        case FileSource(seeds=None):
+            return _records(step)
+        case Shuffle():
+            size = step.buffer_size if step.buffer_size < 2**62 else tf.data.UNKNOWN_CARDINALITY
+            return to_tensorflow(step.source).shuffle(size, step.seeds.seed, step.seeds.reshuffle)
+        case Batch():
+            return to_tensorflow(step.source).batch(step.batch_size, step.drop_remainder)
+        case Parse():
+            features = step.parser.features
+            return to_tensorflow(step.source).map(
+                tf.autograph.experimental.do_not_convert(lambda x: _parse(x, features))
+            )
+        case Take():
+            return to_tensorflow(step.source).take(step.count)
+        case Repeat():
+            return to_tensorflow(step.source).repeat(step.count)
+        case Shard():
+            return to_tensorflow(step.source).shard(*step.share)
+        case Prefetch():
+            return to_tensorflow(step.source).prefetch(step.buffer_size)
+    raise UsageError(
+        "to_tensorflow translates open, shuffle, batch, parse, take, repeat, shard and prefetch. "
+        "Leave other steps out, and add TensorFlow's own to the result."
+    )
+
+
+def _records(source: FileSource) -> Any:
+    require(not source.policy.skip, "TensorFlow cannot count what it skips. Open the data without skip_damaged.")
+    paths = [file.path for file in source.opened.record_files]
+    types = [
+        FileType(s.manifest.format, s.manifest.compression) for s in source.opened.data_sets for _ in s.manifest.shards
+    ]
+    types = types or list(map(detect, paths))
+    require(all(found.format == "tfrecord" for found in types), "TensorFlow cannot read RecordIO. Convert it first.")
+    compressions = [_COMPRESSIONS[found.compression] for found in types]
+    columns = tf.constant(paths, tf.string), tf.constant(compressions, tf.string)
+    read = tf.autograph.experimental.do_not_convert(
+        lambda path, compression: tf.data.TFRecordDataset(path, compression)
+    )
+    return tf.data.Dataset.from_tensor_slices(columns).flat_map(read)
+
+
+def _parse(serialized: Any, features: Features) -> Any:
+    # TensorFlow takes a key from the feature's name, so a key that is asked for in two ways needs another call.
+    calls: defaultdict[int, dict[str, Any]] = defaultdict(dict)
+    uses: dict[str, int] = {}
+    places = []
+    for feature in listed(features):
+        keys = (feature.value_key, *feature.index_keys) if isinstance(feature, SparseFeature) else (feature.key,)
+        call = max(uses.get(key, 0) for key in keys)
+        uses |= dict.fromkeys(keys, call + 1)
+        calls[call][keys[0]] = _spec(feature)
+        places.append((call, keys[0]))
+    parsed = {call: tf.io.parse_example(serialized, specs) for call, specs in calls.items()}
+    results = [parsed[call][name] for call, name in places]
+    return tuple(results) if isinstance(features, list) else arranged(features, results)
+
+
+def _spec(feature: Feature) -> Any:
+    dtype = tf.as_dtype(DTYPES[kind_of(feature.dtype)])
+    if isinstance(feature, VariableLengthFeature):
+        return tf.io.VarLenFeature(dtype)
+    if isinstance(feature, SparseFeature):
+        return tf.io.SparseFeature(
+            list(feature.index_keys), feature.value_key, dtype, feature.size, feature.already_sorted
+        )
+    values = feature.default_values()
+    return tf.io.FixedLenFeature(feature.shape, dtype, None if values is None else values.reshape(feature.shape))

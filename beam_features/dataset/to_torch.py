@@ -1,0 +1,40 @@
+"""A chain as a PyTorch IterableDataset."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.utils.data import IterableDataset, default_convert, get_worker_info
+
+from beam_features.dataset.step import Run, Share, Step
+
+_MAX_WORKERS = 1024
+
+
+class TorchDataset(IterableDataset):  # type: ignore[misc]
+    """Divides itself over ranks, and then over each rank's loader workers."""
+
+    def __init__(self, step: Step, rank_share: Share | None) -> None:
+        self._step, self._rank_share = step, rank_share
+        # A loader copies its data set for each epoch, so the count of epochs must live outside the copies.
+        self._epochs = torch.zeros(_MAX_WORKERS, dtype=torch.int64).share_memory_()
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next epoch shuffle as that one did, as when resuming. Otherwise epochs count by themselves."""
+        self._epochs.fill_(epoch)
+
+    def __iter__(self) -> Iterator[Any]:
+        worker = get_worker_info()
+        share = Share(worker.num_workers, worker.id) if worker else Share(1, 0)
+        epoch = int(self._epochs[share.part])
+        self._epochs[share.part] = epoch + 1
+        shares = tuple(share for share in (self._rank(), share) if share and share.parts > 1)
+        return map(default_convert, self._step.elements(Run(shares, epoch)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_rank_share": self._rank()}  # A spawned worker is in no process group.
+
+    def _rank(self) -> Share | None:
+        if self._rank_share is None and torch.distributed.is_available() and torch.distributed.is_initialized():
+            return Share(torch.distributed.get_world_size(), torch.distributed.get_rank())
+        return self._rank_share

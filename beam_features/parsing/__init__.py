@@ -1,0 +1,1 @@
+"""Bytes to arrays: the parse and decode functions."""

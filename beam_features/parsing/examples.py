@@ -1,0 +1,178 @@
+"""Serialized Examples to numpy arrays."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from beam_features._kernel import parse
+from beam_features.errors import FormatError, require, suggest
+from beam_features.formats.columns import FeatureKind, Indices, owners
+from beam_features.formats.decoding import NOT_AN_EXAMPLE, decode_examples, values_of
+from beam_features.formats.example import BytesList, FloatList, Int64List
+from beam_features.parsing.arrays import Array, flat_strings, to_objects, type_name
+from beam_features.parsing.features import (
+    DTYPES,
+    Feature,
+    Features,
+    FixedLengthFeature,
+    SparseFeature,
+    VariableLengthFeature,
+    arranged,
+    kind_of,
+    listed,
+)
+from beam_features.parsing.sparse import SparseArray, sparse_of_lists
+
+Describe = Callable[[int], str]
+_LISTS = {FeatureKind.BYTES: BytesList, FeatureKind.FLOAT: FloatList, FeatureKind.INT64: Int64List}
+_MALFORMED, _WRONG_KIND, _WRONG_COUNT, _MISSING = range(1, 5)
+
+
+def parse_example(serialized: Any, features: Features, debug_names: Sequence[str] | None = None) -> Any:
+    """Parse a batch of serialized Examples into arrays whose first axis is the batch.
+
+    `features` is a dict, tuple or list of features, and the result has the same structure. `debug_names` names the
+    records in errors. A single byte string is parsed as by `parse_single_example`.
+    """
+    records, describe, single = batch_of(serialized, debug_names)
+    parser = ExampleParser(features)
+    return next(parser.parse_each(records, describe)) if single else parser.parse(records, describe)
+
+
+def parse_single_example(serialized: bytes, features: Features, debug_name: str | None = None) -> Any:
+    """Parse one serialized Example. The arrays have no batch axis."""
+    require(flat_strings(serialized)[1] == (), "parse_single_example takes one record. For a batch, use parse_example.")
+    return parse_example(serialized, features, None if debug_name is None else [debug_name])
+
+
+def batch_of(serialized: Any, debug_names: Sequence[str] | None) -> tuple[pa.Array, Describe, bool]:
+    """The records, how to name one in an error, and whether there was one record rather than a batch."""
+    records, shape = flat_strings(serialized)
+    require(len(shape) <= 1, f"Expected one record or a flat batch of them, not an array of the shape {shape}.")
+    if debug_names is None:
+        return records, "Record {}".format, not shape
+    names = [debug_names] if isinstance(debug_names, str) else list(debug_names)
+    require(len(names) == len(records), f"There are {len(records)} records, but {len(names)} debug names.")
+    return records, lambda row: f"Record {row} ({names[row]})", not shape
+
+
+class _Request(NamedTuple):
+    key: str
+    kind: FeatureKind
+    width: int = -1
+    default: bytes | None = None
+
+
+class ExampleParser:
+    """Features, prepared once for the kernel."""
+
+    def __init__(self, features: Features) -> None:
+        self.features, self._listed = features, listed(features)
+        require(self._listed, "There are no features to parse.")
+        self._requests = [request for feature in self._listed for request in _requests(feature)]
+        keys, kinds, widths, defaults = zip(*self._requests, strict=True)
+        forms = np.array([kinds, widths], np.int64).T.copy()
+        self._plan = pa.array(keys, pa.string()), forms, pa.array(defaults, pa.binary())
+
+    def parse(self, records: pa.Array, describe: Describe) -> Any:
+        return arranged(self.features, self._arrays(records, describe))
+
+    def parse_each(self, records: pa.Array, describe: Describe) -> Iterator[Any]:
+        """One result for each record, without a batch axis."""
+        rows = map(_rows, self._listed, self._arrays(records, describe))
+        return (arranged(self.features, row) for row in zip(*rows, strict=True))
+
+    def _arrays(self, records: pa.Array, describe: Describe) -> list[Any]:
+        selected, fault = parse.select(records, *self._plan)
+        if selected is None:
+            assert fault
+            raise FormatError(self._explain(records, describe, *fault))
+        columns = (
+            (values_of(request.kind, data, ends), offsets)
+            for request, (data, ends, offsets) in zip(self._requests, selected, strict=True)
+        )
+        return [_assemble(feature, columns, len(records), describe) for feature in self._listed]
+
+    def _explain(self, records: pa.Array, describe: Describe, problem: int, row: int, number: int, found: int) -> str:
+        if problem == _MALFORMED:
+            return f"{describe(row)}: {NOT_AN_EXAMPLE}"
+        key, kind, width, _ = self._requests[number]
+        where = f'{describe(row)}, feature "{key}"'
+        if problem == _WRONG_KIND:
+            return wrong_kind(where, FeatureKind(found), kind)
+        if problem == _WRONG_COUNT:
+            return wrong_count(where, found, width)
+        columns = decode_examples(records.slice(row, 1), lambda _: describe(row))
+        others = [name for column in columns for name in column.keys.names if name != key]
+        return (
+            f"{where}: it is missing. Give it a default, or read it as a VariableLengthFeature.{suggest(key, others)}"
+        )
+
+
+def wrong_kind(where: str, found: FeatureKind, wanted: FeatureKind) -> str:
+    return f"{where}: it holds {type_name(DTYPES[found])}, but {type_name(DTYPES[wanted])} was asked for."
+
+
+def wrong_count(where: str, found: int, wanted: int) -> str:
+    return f"{where}: it has {found} values, but its shape holds {wanted}. If that varies, use a VariableLengthFeature."
+
+
+def _requests(feature: Feature) -> list[_Request]:
+    kind = kind_of(feature.dtype)
+    if isinstance(feature, VariableLengthFeature):
+        return [_Request(feature.key, kind)]
+    if isinstance(feature, SparseFeature):
+        return [_Request(feature.value_key, kind), *(_Request(key, FeatureKind.INT64) for key in feature.index_keys)]
+    values = feature.default_values()
+    default = None if values is None else _LISTS[kind](value=values.tolist()).SerializeToString()
+    return [_Request(feature.key, kind, feature.width, default)]
+
+
+def _assemble(feature: Feature, columns: Iterator[tuple[Any, bytearray]], rows: int, describe: Describe) -> Any:
+    values, cuts = next(columns)
+    if not isinstance(values, np.ndarray):
+        values = to_objects(values)
+    if isinstance(feature, FixedLengthFeature):
+        return values.reshape(rows, *feature.shape) if feature.shape else values
+    offsets = np.frombuffer(cuts, np.int64)
+    if isinstance(feature, VariableLengthFeature):
+        return sparse_of_lists(values, offsets)
+    return _sparse(feature, values, offsets, columns, describe)
+
+
+def _sparse(
+    feature: SparseFeature,
+    values: Array,
+    offsets: Indices,
+    columns: Iterator[tuple[Any, bytearray]],
+    describe: Describe,
+) -> SparseArray:
+    axes, sizes = [owners(offsets)], np.array(feature.size)
+    for key, size in zip(feature.index_keys, sizes, strict=True):
+        indices, cuts = next(columns)
+        if (differs := np.frombuffer(cuts, np.int64) != offsets).any():
+            problem = f'"{key}" and "{feature.value_key}" differ in length, so values cannot be placed.'
+            raise FormatError(f"{describe(int(differs.argmax()) - 1)}: {problem}")
+        if (outside := (indices < 0) | (indices >= size)).any():
+            row, index = int(axes[0][outside.argmax()]), indices[outside.argmax()]
+            raise FormatError(f'{describe(row)}, feature "{key}": the index {index} is outside the size {size}.')
+        axes.append(indices)
+    places = np.column_stack(axes)
+    rising = len(axes) == 2 and ((np.diff(axes[1]) >= 0) | (np.diff(axes[0]) > 0)).all()
+    if not (feature.already_sorted or rising):
+        order = np.lexsort(axes[::-1])
+        places, values = places[order], values[order]
+    return SparseArray(places, values, np.array([len(offsets) - 1, *sizes]))
+
+
+def _rows(feature: Feature, batch: Any) -> Iterator[Any]:
+    if not isinstance(batch, SparseArray):
+        yield from (batch[row, ...] for row in range(len(batch)))
+        return
+    cuts = np.searchsorted(batch.indices[:, 0], np.arange(batch.dense_shape[0] + 1)).tolist()
+    for start, end in pairwise(cuts):
+        shape = feature.size if isinstance(feature, SparseFeature) else [end - start]
+        yield SparseArray(batch.indices[start:end, 1:], batch.values[start:end], np.array(shape))

@@ -1,0 +1,121 @@
+"""What to take out of an Example. A `dtype` is `np.float32`, `np.int64` or `bytes`; none is converted to another."""
+
+import math
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from beam_features.errors import UsageError, require
+from beam_features.formats.columns import FeatureKind
+from beam_features.parsing.arrays import BYTES, Array, checked_dtype, exact_array, type_name
+
+DTYPES: dict[FeatureKind, np.dtype[Any]] = {
+    FeatureKind.BYTES: BYTES,
+    FeatureKind.FLOAT: np.dtype(np.float32),
+    FeatureKind.INT64: np.dtype(np.int64),
+}
+_KINDS = {type_name(dtype): kind for kind, dtype in DTYPES.items()}
+
+
+@dataclass(frozen=True)
+class FixedLengthFeature:
+    """Exactly as many values as `shape` holds. `default`, of that many values, stands in for an absent feature."""
+
+    key: str
+    shape: Sequence[int]
+    dtype: Any
+    default: Any = None
+
+    def __post_init__(self) -> None:
+        _check(self.key, self.dtype)
+        object.__setattr__(self, "shape", _sizes(self.shape, f'The shape of "{self.key}"'))
+        values = self.default_values()
+        if values is not None and len(values) != self.width:
+            raise UsageError(f'The default of "{self.key}" has {len(values)} values, but its shape holds {self.width}.')
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.shape)
+
+    def default_values(self) -> Array | None:
+        if self.default is None:
+            return None
+        values = exact_array(self.default, DTYPES[kind_of(self.dtype)], f'The default of "{self.key}"').ravel()
+        return values if len(values) or not self.width else None  # As in TensorFlow, an empty default is none.
+
+
+@dataclass(frozen=True)
+class VariableLengthFeature:
+    """Any number of values, as a `SparseArray` with the indices (row, position). An absent feature has none."""
+
+    key: str
+    dtype: Any
+
+    def __post_init__(self) -> None:
+        _check(self.key, self.dtype)
+
+
+@dataclass(frozen=True)
+class SparseFeature:
+    """A `SparseArray` of the shape `size`, from one int64 feature of indices for each axis and one of values.
+
+    Entries are sorted by index, unless `already_sorted` says that they need not be.
+    """
+
+    index_keys: Sequence[str]
+    value_key: str
+    dtype: Any
+    size: Sequence[int] | int
+    already_sorted: bool = False
+
+    def __post_init__(self) -> None:
+        keys = (self.index_keys,) if isinstance(self.index_keys, str) else tuple(self.index_keys)
+        for key in (*keys, self.value_key):
+            _check(key, self.dtype)
+        size = _sizes(self.size, f'The size of "{self.value_key}"')
+        require(keys and len(keys) == len(size), f'"{self.value_key}" needs one index key for each axis of its size.')
+        object.__setattr__(self, "index_keys", keys)
+        object.__setattr__(self, "size", size)
+
+
+Feature = FixedLengthFeature | VariableLengthFeature | SparseFeature
+Features = Mapping[Any, Feature] | Sequence[Feature]
+
+
+def kind_of(dtype: Any) -> FeatureKind:
+    return _KINDS[type_name(checked_dtype(dtype, _KINDS))]
+
+
+def listed(features: Features) -> list[Feature]:
+    """The features of a dict, tuple or list."""
+    require(isinstance(features, Mapping | tuple | list), f"features must be a dict, tuple or list, not {features!r}.")
+    found = list(features.values() if isinstance(features, Mapping) else features)
+    for feature in found:
+        if not isinstance(feature, Feature):
+            raise UsageError(f"Expected a FixedLengthFeature, VariableLengthFeature or SparseFeature, not {feature!r}.")
+    return found
+
+
+def arranged(features: Features, results: Iterable[Any]) -> Any:
+    """One result for each feature, in the same kind of container."""
+    if isinstance(features, Mapping):
+        return dict(zip(features, results, strict=True))
+    return list(results) if isinstance(features, list) else getattr(features, "_make", tuple)(results)
+
+
+def _check(key: object, dtype: Any) -> None:
+    require(isinstance(key, str), f"A feature's key must be text, not {key!r}.")
+    kind_of(dtype)
+
+
+def _sizes(shape: Any, what: str) -> tuple[int, ...]:
+    try:
+        sizes = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+    except TypeError:
+        sizes = (-1,)
+    if min(sizes, default=0) < 0 or len(sizes) > 32 or math.prod(filter(None, sizes)) >= 2**63:
+        raise UsageError(f"{what} must be a list of known sizes, not {shape!r:.60}.")
+    return sizes

@@ -1,0 +1,111 @@
+"""Examples in protobuf's JSON form to serialized Examples. Protobuf's own reader would pass over bad base64."""
+
+import base64
+import json
+import math
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from beam_features.errors import FormatError
+from beam_features.formats.example import BytesList, Features
+from beam_features.parsing.arrays import Array, flat_strings
+
+_NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
+_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
+
+
+def decode_json_example(json_examples: Any) -> Array:
+    """Turn each JSON text into the bytes of an Example, keeping the shape."""
+    strings, shape = flat_strings(json_examples)
+    serialized = np.empty(len(strings), object)
+    for position, text in enumerate(strings.to_pylist()):
+        try:
+            example = json.loads(text, object_pairs_hook=_unique, parse_float=Decimal, parse_constant=_bare_word)
+            serialized[position] = _serialize(example)
+        except (ValueError, ArithmeticError, RecursionError) as error:
+            raise FormatError(f"String {position} is not an Example in JSON: {error!s:.200}.") from None
+    return serialized.reshape(shape)
+
+
+def _serialize(example: Any) -> bytes:
+    features = _member(_object(example), "features")
+    if features is None:
+        return b""
+    entries = _member(_object(features), "feature")
+    # One message for each key keeps their order; on the wire, a BytesList of one value wraps as an Example does.
+    parts = [
+        Features(feature={key: _feature(value)}) for key, value in _object({} if entries is None else entries).items()
+    ]
+    return bytes(BytesList(value=[b"".join(part.SerializeToString() for part in parts)]).SerializeToString())
+
+
+def _feature(feature: Any) -> dict[str, Any]:
+    lists: dict[str, Any] = {}
+    for name, content in _object({} if feature is None else feature).items():
+        field = name.replace("List", "_list")
+        if field not in _READERS:
+            raise ValueError(f"unknown field {name!r}")
+        if content is not None:
+            if lists:
+                raise ValueError("a feature has two kinds")
+            values = _member(_object(content), "value")
+            values = [] if values is None else values if isinstance(values, list) else [values]
+            lists[field] = {"value": list(map(_READERS[field], values))}
+    return lists
+
+
+def _decimal(value: Any) -> Decimal:
+    if type(value) in (int, Decimal) or (isinstance(value, str) and _NUMBER.fullmatch(value)):
+        return Decimal(value)
+    raise ValueError(f"{value!r} is not a number")
+
+
+def _int64(value: Any) -> int:
+    number = _decimal(value)
+    if not -(2**63) <= number < 2**63 or number != number.to_integral_value():
+        raise ValueError(f"{value} is not an int64")
+    return int(number)
+
+
+def _float32(value: Any) -> float:
+    if isinstance(value, str) and _NOT_FINITE.fullmatch(value):
+        return float(value)
+    if math.fabs(number := float(_decimal(value))) >= _FLOAT32_OVERFLOW:
+        raise ValueError(f"{value} is too large for a float32")
+    return number
+
+
+def _bytes(value: Any) -> bytes:
+    if not isinstance(value, str):
+        raise ValueError(f"{value!r} is not base64")
+    return base64.b64decode(value + "=" * (-len(value) % 4), b"-_", validate=True)
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {"bytes_list": _bytes, "float_list": _float32, "int64_list": _int64}
+
+
+def _object(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"expected an object, not {value!r}")
+    return value
+
+
+def _member(message: dict[str, Any], name: str) -> Any:
+    if unknown := message.keys() - {name}:
+        raise ValueError(f"unknown field {min(unknown)!r}, where {name!r} was expected")
+    return message.get(name)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        raise ValueError("a key is repeated")
+    return members
+
+
+def _bare_word(word: str) -> None:
+    raise ValueError(f"{word} must be in quotes")

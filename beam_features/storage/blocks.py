@@ -1,0 +1,96 @@
+"""Reads one block of a shard, and checks it against what the manifest and the index say."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+from crc32c import crc32c
+
+from beam_features.formats.damage import Damage, DamagePolicy
+from beam_features.formats.decompression import CompressionError, claimed_size, decompress_block, decompress_stream
+from beam_features.formats.framing import unframe
+from beam_features.formats.record_file import FRAMINGS, FileType, read_pieces
+from beam_features.formats.scanning import Scanner
+
+_HELD_BYTES = 32 << 20
+"""A block up to this size is checked before any of it is handed out. A larger one is checked as it streams by."""
+
+
+@dataclass(frozen=True)
+class Block:
+    path: str
+    file_type: FileType
+    start: int
+    end: int
+    first_record: int
+    records: int
+    crc32c: int
+
+    def read(self, policy: DamagePolicy) -> Iterator[pa.Array]:
+        """The payloads, in batches."""
+        if self.end - self.start > _HELD_BYTES:
+            yield from self._stream(read_pieces(self.path, self.start, self.end), policy)
+            return
+        data = b"".join(read_pieces(self.path, self.start, self.end, _HELD_BYTES))
+        if crc32c(data) != self.crc32c:
+            yield from self._salvage(data, policy)
+        elif payloads := self._read_at_once(data, policy):
+            yield payloads
+        else:
+            yield from self._stream([data], policy)
+
+    def _read_at_once(self, data: bytes, policy: DamagePolicy) -> pa.Array | None:
+        format, compression = self.file_type
+        if compression == "none" or (compression == "gzip" and claimed_size(data) <= _HELD_BYTES):
+            with suppress(CompressionError):
+                content = decompress_block(data, compression, max_bytes=_HELD_BYTES)
+                payloads, end, _ = unframe(content, 0, FRAMINGS[format], policy.max_record_bytes)
+                if (end, len(payloads)) == (len(content), self.records):
+                    return payloads
+        return None
+
+    def _stream(self, pieces: Iterable[bytes], policy: DamagePolicy) -> Iterator[pa.Array]:
+        checksum = count = 0
+
+        def checked() -> Iterator[bytes]:
+            nonlocal checksum
+            for piece in pieces:
+                checksum = crc32c(piece, checksum)
+                yield piece
+
+        scanner = self._scanner(policy)
+        for payloads in scanner.scan(decompress_stream(checked(), self.file_type.compression)):
+            count += len(payloads)
+            if count > self.records:
+                break
+            yield payloads
+        if (checksum, count) != (self.crc32c, self.records) and not scanner.met_damage:
+            policy.report(self._mismatch(None))
+
+    def _salvage(self, data: bytes, policy: DamagePolicy) -> Iterator[pa.Array]:
+        """Only a plain TFRecord vouches for itself: damaged compressed data can repeat another, valid record."""
+        if self.file_type == ("tfrecord", "none"):
+            trial = _Quiet(skip=True, max_record_bytes=policy.max_record_bytes)
+            batches = list(self._scanner(trial).scan([data]))
+            lost = self.records - sum(map(len, batches))
+            if trial.skipped and lost > 0:
+                policy.report(replace(next(iter(trial.skipped)), records_lost=lost))
+                yield from batches
+                return
+        policy.report(self._mismatch(self.records))
+
+    def _scanner(self, policy: DamagePolicy) -> Scanner:
+        format, compression = self.file_type
+        compressed = compression != "none"
+        offset = 0 if compressed else self.start
+        return Scanner(self.path, FRAMINGS[format], policy, self.first_record, offset, compressed, may_be_amazon=False)
+
+    def _mismatch(self, lost: int | None) -> Damage:
+        problem = f"the block of {self.records:,} records that starts here has changed since it was written"
+        return Damage(self.path, self.first_record, self.start, problem, lost)
+
+
+class _Quiet(DamagePolicy):
+    def warn(self, damage: Damage) -> None:
+        """What a trial finds is reported once, by the real policy."""

@@ -1,0 +1,90 @@
+"""Works out what a path stands for: a data set, the windows of one, or files from another tool."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from beam_features import files
+from beam_features.errors import StorageError
+from beam_features.formats.damage import DamagePolicy
+from beam_features.storage import names
+from beam_features.storage.blocks import Block
+from beam_features.storage.manifest import Manifest
+from beam_features.storage.verification import CHEAP_BYTES, StoredDataSet
+
+Listing = Mapping[str, files.FileInfo]
+
+
+@dataclass(frozen=True)
+class Opened:
+    path: str
+    record_files: tuple[files.FileInfo, ...]
+    data_sets: tuple[StoredDataSet, ...] = ()
+    """The data sets that those files are the shards of. Empty where there is no manifest."""
+
+    def blocks(self) -> list[Block]:
+        return [block for stored in self.data_sets for blocks in stored.blocks.values() for block in blocks]
+
+    def check_shards_if_cheap(self, policy: DamagePolicy) -> None:
+        """Blocks are checked as they are read in any case; this finds damage before the first one."""
+        if (
+            not (policy.skip or files.is_remote(self.path))
+            and sum(file.size for file in self.record_files) <= CHEAP_BYTES
+        ):
+            for stored in self.data_sets:
+                stored.check_shards(policy)
+
+    def sidecars(self, name: str) -> dict[str, bytes]:
+        """The distinct files of that name beside the records, by path."""
+        if self.data_sets:
+            found = {files.join(s.folder, name): s.read_sidecar(name) for s in self.data_sets if s.has(name)}
+        else:
+            paths = dict.fromkeys(files.join(posixpath.dirname(file.path), name) for file in self.record_files)
+            found = {path: files.read_bytes(path) for path in paths if files.stat(path)}
+        return {path: content for content, path in {content: path for path, content in found.items()}.items()}
+
+
+def open_path(path: files.PathLike) -> Opened:
+    """Open a folder, a file or a glob. A folder with a manifest is checked against it."""
+    path = files.absolute(path)
+    if found := files.stat(path):
+        return Opened(path, (found,))
+    if listing := files.walk(path):
+        return _open_folder(path, listing)
+    if matched := [file for file in files.match(path) if _holds_records(posixpath.basename(file.path))]:
+        return Opened(path, tuple(matched))
+    raise StorageError(f"{path}: no record file or data set is there.")
+
+
+def _open_folder(folder: str, listing: Listing) -> Opened:
+    if names.MANIFEST in listing:
+        return _of_data_sets(folder, {folder: listing})
+    if names.JOURNAL in listing:
+        raise StorageError(f"{folder}: a commit is under way, or was interrupted. Running the job again repairs it.")
+    below: dict[str, dict[str, files.FileInfo]] = {}
+    for name, file in listing.items():
+        child, _, rest = name.partition("/")
+        if rest and not child.startswith(("_", ".")):
+            below.setdefault(files.join(folder, child), {})[rest] = file
+    if complete := {child: inside for child, inside in sorted(below.items()) if names.MANIFEST in inside}:
+        if all(Manifest.read(child).window is not None for child in complete):
+            splits = {Manifest.read(child).split for child in complete}
+            if len(splits) == 1:
+                return _of_data_sets(folder, complete)
+        raise StorageError(f"{folder} holds several data sets. Open one of them: {', '.join(complete)}.")
+    if loose := tuple(file for name, file in listing.items() if "/" not in name and _holds_records(name)):
+        return Opened(folder, loose)
+    advice = (
+        f" Open one of its folders, such as {min(below)}." if below else " The job that writes it has not finished."
+    )
+    raise StorageError(f"{folder} holds no record files and no complete data set.{advice}")
+
+
+def _of_data_sets(path: str, listings: Mapping[str, Listing]) -> Opened:
+    data_sets = tuple(StoredDataSet.open(folder, listing) for folder, listing in listings.items())
+    shards = tuple(listings[stored.folder][shard.name] for stored in data_sets for shard in stored.manifest.shards)
+    return Opened(path, shards, data_sets)
+
+
+def _holds_records(name: str) -> bool:
+    return not name.startswith(("_", ".")) and not name.endswith(".idx")

@@ -1,0 +1,104 @@
+"""Checks a data set folder against its manifest, so that a partial or mixed one never passes for whole."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import accumulate, pairwise
+
+from crc32c import crc32c
+
+from beam_features import files
+from beam_features.errors import StorageError
+from beam_features.formats.damage import DamagePolicy
+from beam_features.formats.record_file import FileType, read_pieces
+from beam_features.storage import names
+from beam_features.storage.blocks import Block
+from beam_features.storage.manifest import Index, Manifest, Shard, ShardBlocks, StoredFile
+
+CHEAP_BYTES = 64 << 20
+"""Opening a folder reads files for their checksums up to this size: each sidecar, and all shards together."""
+_ADVICE = "The data set is not as it was written: restore it, or run the job again."
+
+
+@dataclass(frozen=True)
+class StoredDataSet:
+    """A folder whose names, sizes and sidecars agree with its manifest."""
+
+    folder: str
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: str, listing: Mapping[str, files.FileInfo]) -> "StoredDataSet":
+        """`listing` is what `files.walk` gave for the folder."""
+        stored = cls(folder, Manifest.read(folder))
+        stored._check_listing(listing)
+        stored.check_sidecars(filter(_is_checked_at_open, stored.manifest.files))
+        return stored
+
+    @cached_property
+    def blocks(self) -> dict[str, list[Block]]:
+        """By the shard's name. Without an index, each shard is one block."""
+        index = Index.read(self.folder).shards if self.has(names.INDEX) else {}
+        return {shard.name: self._blocks_of(shard, index.get(shard.name)) for shard in self.manifest.shards}
+
+    def has(self, name: str) -> bool:
+        return any(file.name == name for file in self.manifest.files)
+
+    def read_sidecar(self, name: str) -> bytes:
+        """Checked again, since another job may have replaced the data set since it was opened."""
+        content = files.read_bytes(files.join(self.folder, name))
+        if StoredFile(name, len(content), crc32c(content)) not in self.manifest.files:
+            raise self._changed(name)
+        return content
+
+    def check_sidecars(self, sidecars: Iterable[StoredFile]) -> None:
+        for file in sidecars:
+            if not self.matches(file):
+                raise self._changed(file.name)
+
+    def check_shards(self, policy: DamagePolicy) -> None:
+        for shard in self.manifest.shards:
+            if not self.matches(shard):
+                for block in self.blocks[shard.name]:  # Reading them finds the record and the offset.
+                    for _ in block.read(policy):
+                        pass
+                raise self._changed(shard.name)
+
+    def matches(self, file: StoredFile) -> bool:
+        pieces = read_pieces(files.join(self.folder, file.name))
+        return reduce(lambda checksum, piece: crc32c(piece, checksum), pieces, 0) == file.crc32c
+
+    def _changed(self, name: str) -> StorageError:
+        return StorageError(f"{files.join(self.folder, name)} does not match its checksum in the manifest. {_ADVICE}")
+
+    def _check_listing(self, listing: Mapping[str, files.FileInfo]) -> None:
+        expected = {file.name: file.bytes for file in (*self.manifest.shards, *self.manifest.files)}
+        problems = [f"{name} is not in the manifest" for name in listing if _is_extra(name, expected)]
+        for name, size in expected.items():
+            if name not in listing:
+                problems.append(f"{name} is missing")
+            elif listing[name].size != size:
+                problems.append(f"{name} has {listing[name].size:,} bytes, but should have {size:,}")
+        if problems:
+            more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
+            raise StorageError(f"{self.folder}: {'; '.join(problems[:5])}{more}. {_ADVICE}")
+
+    def _blocks_of(self, shard: Shard, listed: ShardBlocks | None) -> list[Block]:
+        path = files.join(self.folder, shard.name)
+        listed = listed or ShardBlocks((0,), (shard.records,), (shard.crc32c,))
+        cuts, counts = (*listed.offsets, shard.bytes), listed.records
+        in_order = all(0 <= start <= end for start, end in pairwise(cuts)) and min(counts, default=0) >= 0
+        if not (in_order and len(listed.offsets) == len(counts) == len(listed.crc32c) and sum(counts) == shard.records):
+            raise StorageError(f"{path}: the index and the manifest disagree about this shard. {_ADVICE}")
+        file_type = FileType(self.manifest.format, self.manifest.compression)
+        columns = zip(pairwise(cuts), accumulate(counts, initial=0), counts, listed.crc32c, strict=False)
+        return [Block(path, file_type, *span, first, count, crc) for span, first, count, crc in columns if count]
+
+
+def _is_checked_at_open(file: StoredFile) -> bool:
+    is_sidecar = file.name.startswith("_") and "/" not in file.name  # Not the bad rows, nor RecordIO's `.idx` files.
+    return file.name == names.INDEX or (is_sidecar and file.bytes <= CHEAP_BYTES)
+
+
+def _is_extra(name: str, expected: Collection[str]) -> bool:
+    return names.is_shard_name(name) and name not in expected
