@@ -31,6 +31,16 @@ from .spec.fitted import FittedSpec as FittedSpec
 from .spec.sources import Columns as Columns
 from .spec.spec import FeatureSpec as FeatureSpec
 from .spec.spec import MultiFeatureSpec as MultiFeatureSpec
+from .transformers import Binarizer as Binarizer
+from .transformers import Identity as Identity
+from .transformers import Indicator as Indicator
+from .transformers import MaxAbsScaler as MaxAbsScaler
+from .transformers import MinMaxScaler as MinMaxScaler
+from .transformers import NHotEncoder as NHotEncoder
+from .transformers import NHotWeightedEncoder as NHotWeightedEncoder
+from .transformers import OneHotEncoder as OneHotEncoder
+from .transformers import Passthrough as Passthrough
+from .transformers import PositionEncoder as PositionEncoder
 from .transformers import StandardScaler as StandardScaler
 from .transformers import Transformer as Transformer
 from .transformers import Vocabulary as Vocabulary

@@ -1,13 +1,19 @@
 """Scalers: one number in, one number out."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from beam_features.errors import require
 from beam_features.summaries.moments import Moments
+from beam_features.summaries.range import Range
 from beam_features.transformers.block import Block, Floats, Numbers
 from beam_features.transformers.contract import Transformer
+
+_HUGE = 1e290
+"""Subtracting anything smaller from a finite number cannot overflow."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,10 @@ class StandardScaler(Transformer[Spread]):
 
     def apply(self, column: Numbers, spread: Spread) -> Block:
         if self.with_std:
-            scaled = (column - spread.mean) / (spread.deviation or 1.0)
+            if abs(spread.mean) < _HUGE:
+                scaled = (column - spread.mean) / (spread.deviation or 1.0)
+            else:
+                scaled = (column / 2 - spread.mean / 2) / ((spread.deviation or 1.0) / 2)
             if not self.with_mean:
                 scaled += spread.mean
         else:
@@ -56,3 +65,90 @@ class StandardScaler(Transformer[Spread]):
     def inverse(self, values: Any, spread: Spread) -> Numbers:
         centred = np.asarray(values, np.float64) - (0.0 if self.with_mean else spread.mean)
         return centred * ((self.with_std and spread.deviation) or 1.0) + spread.mean
+
+
+@dataclass(frozen=True)
+class MinMaxScaler(Transformer[Range]):
+    """Map the fitted range linearly onto `[min, max]`.
+
+    A missing value gives `min`, and so does a constant column. A value outside the fitted range is
+    clipped, and rejected as `OutOfBound`.
+
+    >>> spec = FeatureSpec().optional("x", MinMaxScaler())
+    >>> spec.fit([{"x": 10}, {"x": 30}]).transform([{"x": 15}, {"x": 99}, {"x": None}]).to_pydict()
+    {'x': [0.25, 1.0, 0.0]}
+    """
+
+    min: float = 0.0
+    """What the least fitted value gives."""
+    max: float = 1.0
+    """What the greatest fitted value gives."""
+
+    fits_finite_only = True
+
+    def validate(self) -> None:
+        require(0 < self.max - self.min < math.inf, "max must be greater than min, by a finite amount.")
+
+    def summarize(self, column: Numbers) -> Range:
+        return Range.of(column)
+
+    def finish(self, seen: Range) -> Range | None:
+        return None if seen.empty else seen
+
+    def describe(self, seen: Range) -> Floats:
+        return Floats(skippable=False)
+
+    def apply(self, column: Numbers, seen: Range) -> Block:
+        scaled = np.fmin(np.fmax(column, seen.low), seen.high)  # NaN becomes the low end.
+        low, high, divisor = subtractable(seen)
+        if divisor != 1:
+            scaled /= divisor
+        scaled -= low
+        scaled /= (high - low) or 1.0
+        if (self.min, self.max) != (0, 1):
+            scaled = scaled * (self.max - self.min) + self.min
+        return reject_outside(Block(scaled), column, seen.low, seen.high)
+
+    def inverse(self, values: Any, seen: Range) -> Numbers:
+        low, high, divisor = subtractable(seen)
+        return ((np.asarray(values, np.float64) - self.min) / (self.max - self.min) * (high - low) + low) * divisor
+
+
+@dataclass(frozen=True)
+class MaxAbsScaler(Transformer[float]):
+    """Divide by the largest magnitude seen, so that values lie in `[-1, 1]`.
+
+    A missing value gives no feature. A column of zeros stays zero. A larger value is clipped, and
+    rejected as `OutOfBound`.
+
+    >>> spec = FeatureSpec().optional("x", MaxAbsScaler())
+    >>> spec.fit([{"x": -4}, {"x": 2}]).transform([{"x": 2}, {"x": -8}, {"x": None}]).to_pydict()
+    {'x': [0.5, -1.0, None]}
+    """
+
+    fits_finite_only = True
+
+    def summarize(self, column: Numbers) -> Range:
+        return Range.of(column)
+
+    def finish(self, seen: Range) -> float | None:
+        return None if seen.empty else abs(seen.magnitude)
+
+    def apply(self, column: Numbers, magnitude: float) -> Block:
+        scaled = np.minimum(np.maximum(column, -magnitude), magnitude)
+        scaled /= magnitude or 1.0
+        return reject_outside(Block.scalar(scaled), column, -magnitude, magnitude)
+
+    def inverse(self, values: Any, magnitude: float) -> Numbers:
+        return np.asarray(values, np.float64) * magnitude
+
+
+def subtractable(seen: Range) -> tuple[float, float, float]:
+    """The ends, halved if their difference would overflow, and what they were divided by."""
+    divisor = 2.0 if math.isinf(seen.high - seen.low) else 1.0
+    return seen.low / divisor, seen.high / divisor, divisor
+
+
+def reject_outside(block: Block, column: Numbers, lower: float, upper: float) -> Block:
+    """Note the values beyond these bounds on their rows."""
+    return block.reject("OutOfBound", (column < lower) | (column > upper), lower=lower, upper=upper, actual=column)

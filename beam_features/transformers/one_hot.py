@@ -1,0 +1,181 @@
+"""Labels to a column each, in Featran's order."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from beam_features.errors import UsageError, require
+from beam_features.formats.columns import offsets_of, owners
+from beam_features.inputs.kinds import LABEL, LABELS, WEIGHTED_LABELS, Kind, Lists
+from beam_features.summaries.counts import Counts
+from beam_features.transformers.block import Block, Floats, Numbers
+from beam_features.transformers.contract import Transformer
+from beam_features.transformers.hot_rows import hot_rows
+from beam_features.transformers.label_ids import LabelIds, reject_unseen
+from beam_features.transformers.vocabulary import as_text
+
+MISSING_COLUMN = "__missing__"
+
+# UTF-16 sorts as UTF-8 does, except that U+E000 to U+FFFF, which start with EE or EF, come last.
+_UTF16_RANKS = np.argsort([*range(0xEE), *range(0xF0, 0x100), 0xEE, 0xEF]).astype(np.uint8)
+
+
+def in_featran_order(labels: pa.Array) -> pa.Array:
+    """Sorted by UTF-16 code units, as on the JVM."""
+    labels = labels.cast(pa.large_binary())
+    _, offsets, data = labels.buffers()
+    ranks = pa.py_buffer(_UTF16_RANKS[np.frombuffer(data or b"", np.uint8)])
+    keys = pa.Array.from_buffers(labels.type, len(labels), [None, offsets, ranks], offset=labels.offset)
+    return labels.take(pc.sort_indices(keys))
+
+
+@dataclass(frozen=True)
+class LabelEncoder(Transformer[LabelIds]):
+    """What the encoders with a vocabulary share. By default each label has a column."""
+
+    takes: ClassVar[Kind] = LABEL
+
+    @property
+    def _has_missing_column(self) -> bool:
+        return bool(getattr(self, "encode_missing_value", False))
+
+    def summarize(self, column: Any) -> Counts:
+        return Counts.of(column)
+
+    def finish(self, counts: Counts) -> LabelIds | None:
+        labels, _ = counts.items()
+        return LabelIds(in_featran_order(labels)) if len(labels) or counts.listed else None
+
+    def extend(self, state: LabelIds, earlier: LabelIds) -> LabelIds:
+        return state.after(earlier)
+
+    def unseen_share(self, counts: Counts) -> float:
+        return counts.dropped_share
+
+    def describe(self, state: LabelIds) -> Floats:
+        names = [label.decode(errors="backslashreplace") for label in state.labels.to_numpy(zero_copy_only=False)]
+        return Floats(names + [MISSING_COLUMN] * self._has_missing_column, sparse=True)
+
+    def inverse(self, values: Any, state: LabelIds) -> Any:
+        """From a matrix of the block's columns: each row's labels, or for a one-hot its highest label or None."""
+        matrix, width = np.nan_to_num(np.asarray(values, np.float64)), len(state) + self._has_missing_column
+        if matrix.ndim != 2 or matrix.shape[1] != width:
+            raise UsageError(f"The inverse of {type(self).__name__} takes a matrix with {width} columns.")
+        labels = [*map(as_text, state.labels.to_pylist()), None]
+        if self.takes is LABEL:
+            return [labels[row.argmax()] if row.any() else None for row in matrix]
+        return [[labels[index] for index in np.flatnonzero(row[: len(state)])] for row in matrix]
+
+    def _one_hot(self, column: pa.Array, state: LabelIds) -> Block:
+        ids, unseen = state.find(column, missing_id=len(state) if self._has_missing_column else -1)
+        if unseen is not None and self._has_missing_column:
+            ids[unseen] = len(state)
+        return reject_unseen(Block.one_hot(ids), column, unseen)
+
+    def _n_hot(self, column: Lists, state: LabelIds, weights: Numbers | None = None) -> Block:
+        ids, unseen = state.find(column.items)
+        rows = owners(column.offsets)
+        if self._has_missing_column:
+            if unseen is not None:
+                ids[unseen] = len(state)
+            empty = np.flatnonzero(np.diff(offsets_of(ids >= 0)[column.offsets]) == 0)
+            rows, ids = np.concatenate([rows, empty]), np.concatenate([ids, np.full(len(empty), len(state))])
+            weights = None if weights is None else np.concatenate([weights, np.ones(len(empty))])
+        block = hot_rows(len(column.missing), rows, ids, len(state) + 1, weights)
+        return reject_unseen(block, column.items, unseen, column.offsets)
+
+
+@dataclass(frozen=True)
+class OneHotEncoder(LabelEncoder):
+    """Give each label a column, `NAME_label`, and write 1 in the row's.
+
+    A missing value skips every column. So does an unseen label, which is rejected as `Unseen`.
+
+    >>> spec = FeatureSpec().optional("pet", OneHotEncoder())
+    >>> spec.fit([{"pet": "dog"}, {"pet": "cat"}]).transform([{"pet": "dog"}, {"pet": "eel"}]).to_pydict()
+    {'pet_cat': [None, None], 'pet_dog': [1.0, None]}
+    """
+
+    encode_missing_value: bool = False
+    """Add a last column, `NAME___missing__`, for missing values and unseen labels."""
+
+    def apply(self, column: pa.Array, state: LabelIds) -> Block:
+        return self._one_hot(column, state)
+
+
+@dataclass(frozen=True)
+class NHotEncoder(LabelEncoder):
+    """Give each label a column, `NAME_label`, and write 1 for each label in the row's list.
+
+    A missing or empty list skips every column. Unseen labels are left out, and rejected as `Unseen`.
+
+    >>> spec = FeatureSpec().optional("tags", NHotEncoder())
+    >>> spec.fit([{"tags": ["a", "b"]}]).transform([{"tags": ["b", "a", "b"]}, {"tags": ["b"]}]).to_pydict()
+    {'tags_a': [1.0, None], 'tags_b': [1.0, 1.0]}
+    """
+
+    encode_missing_value: bool = False
+    """Add a last column, `NAME___missing__`, for lists that are missing, empty or hold an unseen label."""
+
+    takes = LABELS
+
+    def apply(self, column: Lists, state: LabelIds) -> Block:
+        return self._n_hot(column, state)
+
+
+@dataclass(frozen=True)
+class NHotWeightedEncoder(LabelEncoder):
+    """Give each label a column, `NAME_label`, and write the sum of its weights in the row.
+
+    The source is a list of (label, weight) pairs, a mapping, or two list columns. A missing or empty list
+    skips every column. Unseen labels are left out, and rejected as `Unseen`.
+
+    >>> rows = [{"cart": [("tea", 2), ("jam", 1), ("tea", 0.5)]}]
+    >>> FeatureSpec().optional("cart", NHotWeightedEncoder()).fit(rows).transform(rows).to_pydict()
+    {'cart_jam': [1.0], 'cart_tea': [2.5]}
+    """
+
+    encode_missing_value: bool = False
+    """Add a last column, `NAME___missing__`, with the weight of unseen labels, or 1 for a missing or empty list."""
+
+    takes = WEIGHTED_LABELS
+
+    def summarize(self, column: Lists) -> Counts:
+        return Counts.of(column._replace(items=column.items[0]))
+
+    def apply(self, column: Lists, state: LabelIds) -> Block:
+        return self._n_hot(column._replace(items=column.items[0]), state, column.items[1])
+
+
+@dataclass(frozen=True)
+class PositionEncoder(LabelEncoder):
+    """Give a label's position among the sorted labels, as a float. For int64 ids, see `Vocabulary`.
+
+    A missing value gives no feature and, as in Featran, is rejected as `Collision`. An unseen label gives
+    no feature, and is rejected as `Unseen`.
+
+    >>> spec = FeatureSpec().optional("pet", PositionEncoder())
+    >>> spec.fit([{"pet": "dog"}, {"pet": "cat"}]).transform([{"pet": "dog"}, {"pet": "eel"}]).to_pydict()
+    {'pet': [1.0, None]}
+    """
+
+    def describe(self, state: LabelIds) -> Floats:
+        return Floats()
+
+    def apply(self, column: pa.Array, state: LabelIds) -> Block:
+        ids, unseen = state.find(column, missing_id=-2)
+        block = Block.scalar(np.where(ids < 0, np.nan, ids)).reject("Collision", ids == -2)
+        return reject_unseen(block, column, unseen)
+
+    def inverse(self, values: Any, state: LabelIds) -> Any:
+        """The label at each position. A skipped value gives None."""
+        positions = np.asarray(values, np.float64)
+        skipped = np.isnan(positions)
+        known = skipped | ((positions >= 0) & (positions < len(state)) & (positions == np.floor(positions)))
+        require(known.all(), f"A position is a whole number from 0 to {len(state) - 1}.")
+        chosen = state.labels.take(pa.array(np.nan_to_num(positions).astype(np.int64).ravel(), mask=skipped.ravel()))
+        labels = [None if label is None else as_text(label) for label in chosen.to_pylist()]
+        return np.array(labels, object).reshape(positions.shape).tolist()
