@@ -25,9 +25,9 @@ def kernel(data):
     # A numpy copy is allocated to the byte, so reading one past the end is noticed.
     cut = data.find(b"||")
     records = binary_of(np.frombuffer(data, np.uint8).copy(), np.array([0, *[cut] * (cut >= 0), len(data)]))
-    decoded = parse.decode(records)
-    assert decoded == twin.decode(records)
-    assert parse.select(records, KEYS, FORMS, DEFAULTS) == twin.select(records, KEYS, FORMS, DEFAULTS)
+    decoded, selected = parse.decode(records), parse.select(records, KEYS, FORMS, DEFAULTS)
+    if len(data) < 256:  # The twin is slow.
+        assert (decoded, selected) == (twin.decode(records), twin.select(records, KEYS, FORMS, DEFAULTS))
     if cut < 0 and decoded[0]:
         with suppress(DecodeError):
             example = bf.Example.FromString(data)
@@ -63,7 +63,9 @@ def seeds():
     example = bf.Example(features={"feature": features}).SerializeToString()
     lists = {key: {"feature": [feature] * 2} for key, feature in features.items()}
     wide = bf.Example(features={"feature": {f"{n}": {} for n in range(140)}}).SerializeToString()
+    lone = {"a": {"int64_list": {"value": [300]}}, "b": {"float_list": {"value": [1]}}}
     samples = {
+        1: [bf.Example(features={"feature": lone}).SerializeToString() * 2],
         0: [example, example * 2, b"\x1b" * 99 + b"\x1c" * 99, wide],
         2: [example],
         3: [example],

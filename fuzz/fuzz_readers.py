@@ -8,6 +8,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 from crc32c import crc32c
 
@@ -39,11 +40,12 @@ def saved(data, name="records"):
 
 def kernel(data, choice):
     framing, payloads = choice % 3, pa.array(data.split(b"|"), pa.large_binary())
-    assert records.unframe(data, 0, framing, 500) == twin.unframe(data, 0, framing, 500)
+    exact = np.frombuffer(data, np.uint8).copy()  # Allocated to the byte, so reading one past the end is noticed.
+    assert records.unframe(exact, 0, framing, 500) == twin.unframe(data, 0, framing, 500)
     assert records.find_record(data, 0, framing) == twin.find_record(data, 0, framing)
     framed, offsets = records.frame(payloads, choice % 2)
     assert (framed, offsets) == twin.frame(payloads, choice % 2)
-    assert records.unframe(framed, 0, choice % 2, LIMIT)[0] == data.replace(b"|", b"")
+    assert records.unframe(framed, 0, choice % 2, LIMIT)[0].to_pybytes() == data.replace(b"|", b"")
 
 
 def any_pieces(data, choice):

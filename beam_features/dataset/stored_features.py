@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,11 @@ def stored_features(opened: Opened, max_record_bytes: int) -> dict[str, Feature]
             if features != found[first]:
                 raise StorageError(f"{first} and {path} describe different features. Pass the features to parse.")
         if found:
-            return next(iter(found.values()))
+            return dict(next(iter(found.values())))
     return None
 
 
+@lru_cache(maxsize=4)
 def _read(path: str, content: bytes, max_record_bytes: int) -> dict[str, Feature]:
     try:
         return features_of_schema(content, max_record_bytes) if path.endswith(names.SCHEMA) else _of_scio_spec(content)

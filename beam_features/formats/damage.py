@@ -31,6 +31,7 @@ class Damage:
 class DamagePolicy:
     skip: bool = False
     max_record_bytes: int = MAX_RECORD_BYTES
+    warn: bool = True
     skipped: dict[Damage, None] = field(default_factory=dict)
     """In the order met. A place counts once, however often it is read."""
 
@@ -40,9 +41,6 @@ class DamagePolicy:
     def report(self, damage: Damage) -> None:
         if not self.skip:
             raise FormatError(f"{damage}\nRestore the file, or set skip_damaged (--skip-damaged) to read what is left.")
-        if damage not in self.skipped and len(self.skipped) < _MAX_WARNINGS:
-            self.warn(damage)
+        if self.warn and damage not in self.skipped and len(self.skipped) < _MAX_WARNINGS:
+            warnings.warn(f"Skipped damage in {damage}", BeamFeaturesWarning, stacklevel=1)
         self.skipped[damage] = None
-
-    def warn(self, damage: Damage) -> None:
-        warnings.warn(f"Skipped damage in {damage}", BeamFeaturesWarning, stacklevel=1)

@@ -52,13 +52,13 @@ def decompress_stream(pieces: Iterable[bytes], compression: str) -> Iterator[byt
         raise CompressionError(f"the {compression} data is cut short")
 
 
-def decompress_block(data: bytes, compression: str, *, max_bytes: int = 1 << 31) -> bytes:
+def decompress_block(data: bytes, compression: str, *, max_bytes: int = 1 << 31) -> bytes | bytearray:
     """The content of one block of a shard: a single gzip member, a zlib stream, or plain bytes."""
     if compression == "gzip" and 0 < claimed_size(data) <= min(max_bytes, _MAX_RATIO * len(data)):
         with suppress(deflate.DeflateError, ValueError):  # The slower way says what is wrong.
             content = deflate.gzip_decompress(data)
             if deflate.crc32(content) == int.from_bytes(data[-8:-4], "little"):  # Else other members follow.
-                return bytes(content)
+                return content
     pieces = []
     for piece in decompress_stream([data], compression):
         pieces.append(piece)

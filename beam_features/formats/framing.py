@@ -37,7 +37,7 @@ class Unframed(NamedTuple):
     stop: Stop
 
 
-def unframe(data: bytes, start: int, framing: Framing, limit: int) -> Unframed:
+def unframe(data: bytes | bytearray, start: int, framing: Framing, limit: int) -> Unframed:
     """Read from `start` for as long as the records are whole, sound and at most `limit` bytes long."""
     payloads, offsets, end, stop = records.unframe(data, start, framing, min(limit, 2**62))
     return Unframed(binary_of(payloads, offsets), end, Stop(stop))
@@ -49,7 +49,7 @@ def frame_records(payloads: ByteStrings) -> tuple[bytes, Indices]:
     return framed, np.frombuffer(offsets, np.int64)
 
 
-def unframe_records(data: bytes) -> pa.Array:
+def unframe_records(data: bytes | bytearray) -> pa.Array:
     """The payloads of a run of whole TFRecords."""
     payloads, end, _ = unframe(bytes(data), 0, Framing.TFRECORD, len(data))
     if end < len(data):

@@ -1,8 +1,9 @@
 """Serialized Examples to numpy arrays."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,23 +12,21 @@ from beam_features._kernel import parse
 from beam_features.errors import FormatError, require, suggest
 from beam_features.formats.columns import FeatureKind, Indices, owners
 from beam_features.formats.decoding import NOT_AN_EXAMPLE, decode_examples, values_of
-from beam_features.formats.example import BytesList, FloatList, Int64List
 from beam_features.parsing.arrays import Array, flat_strings, to_objects, type_name
 from beam_features.parsing.features import (
     DTYPES,
     Feature,
     Features,
     FixedLengthFeature,
+    Request,
     SparseFeature,
     VariableLengthFeature,
     arranged,
-    kind_of,
     listed,
 )
 from beam_features.parsing.sparse import SparseArray, sparse_of_lists
 
 Describe = Callable[[int], str]
-_LISTS = {FeatureKind.BYTES: BytesList, FeatureKind.FLOAT: FloatList, FeatureKind.INT64: Int64List}
 _MALFORMED, _WRONG_KIND, _WRONG_COUNT, _MISSING = range(1, 5)
 
 
@@ -59,23 +58,14 @@ def batch_of(serialized: Any, debug_names: Sequence[str] | None) -> tuple[pa.Arr
     return records, lambda row: f"Record {row} ({names[row]})", not shape
 
 
-class _Request(NamedTuple):
-    key: str
-    kind: FeatureKind
-    width: int = -1
-    default: bytes | None = None
-
-
 class ExampleParser:
     """Features, prepared once for the kernel."""
 
     def __init__(self, features: Features) -> None:
         self.features, self._listed = features, listed(features)
         require(self._listed, "There are no features to parse.")
-        self._requests = [request for feature in self._listed for request in _requests(feature)]
-        keys, kinds, widths, defaults = zip(*self._requests, strict=True)
-        forms = np.array([kinds, widths], np.int64).T.copy()
-        self._plan = pa.array(keys, pa.string()), forms, pa.array(defaults, pa.binary())
+        self._requests = tuple(request for feature in self._listed for request in feature.requests)
+        self._plan = _plan(self._requests)
 
     def parse(self, records: pa.Array, describe: Describe) -> Any:
         return arranged(self.features, self._arrays(records, describe))
@@ -120,15 +110,10 @@ def wrong_count(where: str, found: int, wanted: int) -> str:
     return f"{where}: it has {found} values, but its shape holds {wanted}. If that varies, use a VariableLengthFeature."
 
 
-def _requests(feature: Feature) -> list[_Request]:
-    kind = kind_of(feature.dtype)
-    if isinstance(feature, VariableLengthFeature):
-        return [_Request(feature.key, kind)]
-    if isinstance(feature, SparseFeature):
-        return [_Request(feature.value_key, kind), *(_Request(key, FeatureKind.INT64) for key in feature.index_keys)]
-    values = feature.default_values()
-    default = None if values is None else _LISTS[kind](value=values.tolist()).SerializeToString()
-    return [_Request(feature.key, kind, feature.width, default)]
+@lru_cache(maxsize=16)
+def _plan(requests: tuple[Request, ...]) -> tuple[Any, ...]:
+    keys, kinds, widths, defaults = zip(*requests, strict=True)
+    return pa.array(keys, pa.string()), np.array([kinds, widths], np.int64).T.copy(), pa.array(defaults, pa.binary())
 
 
 def _assemble(feature: Feature, columns: Iterator[tuple[Any, bytearray]], rows: int, describe: Describe) -> Any:

@@ -4,12 +4,14 @@ import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from beam_features.errors import UsageError, require
 from beam_features.formats.columns import FeatureKind
+from beam_features.formats.example import BytesList, FloatList, Int64List
 from beam_features.parsing.arrays import BYTES, Array, checked_dtype, exact_array, type_name
 
 DTYPES: dict[FeatureKind, np.dtype[Any]] = {
@@ -18,6 +20,17 @@ DTYPES: dict[FeatureKind, np.dtype[Any]] = {
     FeatureKind.INT64: np.dtype(np.int64),
 }
 _KINDS = {type_name(dtype): kind for kind, dtype in DTYPES.items()}
+_LISTS = {FeatureKind.BYTES: BytesList, FeatureKind.FLOAT: FloatList, FeatureKind.INT64: Int64List}
+
+
+class Request(NamedTuple):
+    """One stored feature, as the kernel is asked for it."""
+
+    key: str
+    kind: FeatureKind
+    width: int = -1
+    """How many values each record must have, or -1 for any number."""
+    default: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,12 @@ class FixedLengthFeature:
     def width(self) -> int:
         return math.prod(self.shape)
 
+    @cached_property
+    def requests(self) -> tuple[Request, ...]:
+        kind, values = kind_of(self.dtype), self.default_values()
+        default = None if values is None else _LISTS[kind](value=values.tolist()).SerializeToString()
+        return (Request(self.key, kind, self.width, default),)
+
     def default_values(self) -> Array | None:
         if self.default is None:
             return None
@@ -56,6 +75,10 @@ class VariableLengthFeature:
 
     def __post_init__(self) -> None:
         _check(self.key, self.dtype)
+
+    @cached_property
+    def requests(self) -> tuple[Request, ...]:
+        return (Request(self.key, kind_of(self.dtype)),)
 
 
 @dataclass(frozen=True)
@@ -80,6 +103,11 @@ class SparseFeature:
         object.__setattr__(self, "index_keys", keys)
         object.__setattr__(self, "size", size)
 
+    @cached_property
+    def requests(self) -> tuple[Request, ...]:
+        indices = (Request(key, FeatureKind.INT64) for key in self.index_keys)
+        return (Request(self.value_key, kind_of(self.dtype)), *indices)
+
 
 Feature = FixedLengthFeature | VariableLengthFeature | SparseFeature
 Features = Mapping[Any, Feature] | Sequence[Feature]
@@ -91,7 +119,8 @@ def kind_of(dtype: Any) -> FeatureKind:
 
 def listed(features: Features) -> list[Feature]:
     """The features of a dict, tuple or list."""
-    require(isinstance(features, Mapping | tuple | list), f"features must be a dict, tuple or list, not {features!r}.")
+    if not isinstance(features, Mapping | tuple | list):
+        raise UsageError(f"features must be a dict, tuple or list, not {features!r}.")
     found = list(features.values() if isinstance(features, Mapping) else features)
     for feature in found:
         if not isinstance(feature, Feature):

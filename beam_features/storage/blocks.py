@@ -71,7 +71,7 @@ class Block:
     def _salvage(self, data: bytes, policy: DamagePolicy) -> Iterator[pa.Array]:
         """Only a plain TFRecord vouches for itself: damaged compressed data can repeat another, valid record."""
         if self.file_type == ("tfrecord", "none"):
-            trial = _Quiet(skip=True, max_record_bytes=policy.max_record_bytes)
+            trial = DamagePolicy(True, policy.max_record_bytes, warn=False)
             batches = list(self._scanner(trial).scan([data]))
             lost = self.records - sum(map(len, batches))
             if trial.skipped and lost > 0:
@@ -89,8 +89,3 @@ class Block:
     def _mismatch(self, lost: int | None) -> Damage:
         problem = f"the block of {self.records:,} records that starts here has changed since it was written"
         return Damage(self.path, self.first_record, self.start, problem, lost)
-
-
-class _Quiet(DamagePolicy):
-    def warn(self, damage: Damage) -> None:
-        """What a trial finds is reported once, by the real policy."""

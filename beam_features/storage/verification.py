@@ -32,7 +32,7 @@ class StoredDataSet:
         """`listing` is what `files.walk` gave for the folder."""
         stored = cls(folder, Manifest.read(folder))
         stored._check_listing(listing)
-        stored.check_sidecars(filter(_is_checked_at_open, stored.manifest.files))
+        stored.check_files(filter(_is_checked_at_open, stored.manifest.files))
         return stored
 
     @cached_property
@@ -51,8 +51,8 @@ class StoredDataSet:
             raise self._changed(name)
         return content
 
-    def check_sidecars(self, sidecars: Iterable[StoredFile]) -> None:
-        for file in sidecars:
+    def check_files(self, listed: Iterable[StoredFile]) -> None:
+        for file in listed:
             if not self.matches(file):
                 raise self._changed(file.name)
 

@@ -53,7 +53,6 @@ INLINE int put_packed(Values *values, int kind, Span run) {
     size_t size = span_size(run);
     if (kind == FLOAT) {
         values->count += size / 4;
-        if (size == 4) return put(&values->data, run.at, 4); /* A constant size needs no call. */
         return size % 4 ? MALFORMED : put(&values->data, run.at, size);
     }
     for (uint64_t number; run.at < run.end; values->count++) {
@@ -64,7 +63,7 @@ INLINE int put_packed(Values *values, int kind, Span run) {
 }
 
 /* Appends the values of a BytesList, FloatList or Int64List. */
-INLINE int put_list(Values *values, int kind, Span list) {
+static int put_list(Values *values, int kind, Span list) {
     for (Field field; list.at < list.end;) {
         int problem = FINE;
         if (read_field(&list, &field)) return MALFORMED;
@@ -89,7 +88,20 @@ typedef struct {
 
 INLINE int list_kind(uint32_t tag) { return (tag & 7) == DELIMITED && tag >> 3 < KINDS ? (int)(tag >> 3) : NO_KIND; }
 
-INLINE int read_entry(Span body, Entry *entry, Span *key) {
+/* The form that every writer gives a small feature: its key, then one list, with lengths of one byte. */
+INLINE int read_usual_entry(Span body, Entry *entry, Span *key) {
+    size_t size = span_size(body);
+    if (size < 6 || size > 127 || body.at[0] != TAG(1, DELIMITED) || body.at[1] > size - 6) return 0;
+    const uint8_t *value = body.at + 2 + body.at[1];
+    size_t left = (size_t)(body.end - value);
+    int kind = list_kind(value[2]);
+    if (value[0] != TAG(2, DELIMITED) || value[1] != left - 2 || !kind || value[3] != left - 4) return 0;
+    *key = (Span){body.at + 2, value};
+    entry->first_list = (Span){value + 4, body.end}, entry->kind = kind, entry->lists = 1;
+    return 1;
+}
+
+static int read_entry(Span body, Entry *entry, Span *key) {
     *entry = (Entry){.body = body};
     *key = (Span){body.at, body.at};
     for (Field field, list; body.at < body.end;) {
@@ -119,8 +131,30 @@ static int put_scattered(Values *values, const Entry *entry) {
     return FINE;
 }
 
+/* Appends the list's number if it holds just one, packed, of up to 8 bytes. No branch depends on the number. */
+INLINE int put_lone_number(Values *values, int kind, Span list) {
+    size_t size = span_size(list) - 2;
+    if (size - 1 > 7 || list.at[0] != TAG(1, DELIMITED) || list.at[1] != size) return 0;
+    if (values->data.capacity - values->data.size < 8) return 0;
+    /* The headers of the four messages around the list lie before it, so this load stays inside the record. */
+    uint64_t word = load64(list.end - 8) >> (64 - 8 * size);
+    if (kind == INT64 && (word & 0x8080808080808080) == 0x0080808080808080u >> (64 - 8 * size)) {
+        word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+        word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+        word = (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
+    } else if (kind != FLOAT || size != 4) {
+        return 0;
+    }
+    size_t end = values->data.size;
+    values->data.size += kind == FLOAT ? 4 : 8;
+    values->count++;
+    memcpy(values->data.data + end, &word, 8);
+    return 1;
+}
+
 INLINE int put_entry(Values *values, const Entry *entry) {
-    return entry->lists == 1 ? put_list(values, entry->kind, entry->first_list) : put_scattered(values, entry);
+    if (entry->lists != 1) return entry->lists ? put_scattered(values, entry) : FINE;
+    return put_lone_number(values, entry->kind, entry->first_list) ? FINE : put_list(values, entry->kind, entry->first_list);
 }
 
 /* ---- Keys ---- */
@@ -202,7 +236,11 @@ static int scan(Scanner *scanner, const Strings *records, int64_t row) {
             if (scanner->entries.capacity - scanner->entries.size < sizeof(Entry) && grow(&scanner->entries, sizeof(Entry)))
                 return NO_MEMORY;
             Entry *entries = (Entry *)scanner->entries.data, *entry = entries + count;
-            if (read_entry(field.body, entry, &name)) return MALFORMED;
+            if (!read_usual_entry(field.body, entry, &name)) {
+                Span other; /* Apart from `name`, so that it can stay in registers. */
+                if (read_entry(field.body, entry, &other)) return MALFORMED;
+                name = other;
+            }
             int64_t number = previous < 0 ? -1 : key_at(scanner, previous)->follower;
             if (number < 0 || !same(key_at(scanner, number)->name, name)) {
                 if ((number = intern(scanner, name)) < 0) return NO_MEMORY;

@@ -113,32 +113,49 @@ static int read_record(const uint8_t *at, size_t left, size_t limit, int framing
     return read_recordio(at, left, limit, framing, out, extent);
 }
 
-static PyObject *unframe(PyObject *module, PyObject *args) {
-    const uint8_t *data; /* "y#" takes only immutable bytes, so both passes see the same. */
-    Py_ssize_t length, start, limit;
-    int framing, stop;
-    if (!PyArg_ParseTuple(args, "y#nin", &data, &length, &start, &framing, &limit)) return NULL;
-    if (start < 0 || start > length || limit < 0) return refuse("start or limit is out of range"), NULL;
+/* Arrow's pool keeps freed pages. malloc hands them back, and faulting them in again costs more than the copy. */
+static PyObject *allocate(size_t size, Py_buffer *view) {
+    PyObject *arrow = PyImport_ImportModule("pyarrow");
+    PyObject *buffer = arrow ? PyObject_CallMethod(arrow, "allocate_buffer", "n", (Py_ssize_t)size) : NULL;
+    Py_XDECREF(arrow);
+    if (buffer && PyObject_GetBuffer(buffer, view, PyBUF_WRITABLE)) Py_CLEAR(buffer);
+    return buffer;
+}
+
+static PyObject *unframe_bytes(const uint8_t *data, size_t length, size_t start, int framing, size_t limit) {
     size_t end = start, total = 0, count = 0;
     Extent extent = {0, 0};
+    int stop;
     Py_BEGIN_ALLOW_THREADS
     while ((stop = read_record(data + end, length - end, limit, framing, NULL, &extent)) == WHOLE)
         end += extent.stored, total += extent.size, count++;
     Py_END_ALLOW_THREADS
-    PyObject *payloads = PyBytes_FromStringAndSize(NULL, total);
+    Py_buffer out = {0};
+    PyObject *payloads = allocate(total, &out);
     PyObject *offsets = payloads ? PyByteArray_FromStringAndSize(NULL, 8 * (count + 1)) : NULL;
     if (offsets) {
-        uint8_t *out = (uint8_t *)PyBytes_AsString(payloads);
-        int64_t *starts = (int64_t *)PyByteArray_AsString(offsets);
+        int64_t *starts = memset(PyByteArray_AsString(offsets), 0, 8 * (count + 1));
         Py_BEGIN_ALLOW_THREADS
-        starts[0] = 0;
-        for (size_t i = 0, at = start; i < count; i++, at += extent.stored) {
-            read_record(data + at, length - at, limit, framing, out + starts[i], &extent);
+        for (size_t i = 0, at = start; total && i < count; i++, at += extent.stored) {
+            read_record(data + at, length - at, limit, framing, (uint8_t *)out.buf + starts[i], &extent);
             starts[i + 1] = starts[i] + extent.size;
         }
         Py_END_ALLOW_THREADS
     }
+    PyBuffer_Release(&out);
     return Py_BuildValue("(NNni)", payloads, offsets, (Py_ssize_t)end, stop);
+}
+
+static PyObject *unframe(PyObject *module, PyObject *args) {
+    Py_buffer data;
+    Py_ssize_t start, limit;
+    int framing;
+    if (!PyArg_ParseTuple(args, "y*nin", &data, &start, &framing, &limit)) return NULL;
+    PyObject *result = NULL;
+    if (start < 0 || start > data.len || limit < 0) refuse("start or limit is out of range");
+    else result = unframe_bytes(data.buf, data.len, start, framing, limit);
+    PyBuffer_Release(&data);
+    return result;
 }
 
 static PyObject *find_record(PyObject *module, PyObject *args) {

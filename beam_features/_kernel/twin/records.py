@@ -25,19 +25,21 @@ def frame(payloads: pa.Array, framing: int, /) -> tuple[bytes, bytearray]:
     return _joined(list(map(_write_tfrecord if framing == _TFRECORD else _write_recordio, items)))
 
 
-def unframe(data: bytes, start: int, framing: int, limit: int, /) -> tuple[bytes, bytearray, int, int]:
+def unframe(data: Any, start: int, framing: int, limit: int, /) -> tuple[pa.Buffer, bytearray, int, int]:
     """Read whole, sound records of at most `limit` bytes for as long as there are any.
 
     Gives the payloads end to end, their int64 offsets, the position reached, and why reading stopped there
-    (the numbers of `formats.framing.Stop`).
+    (the numbers of `formats.framing.Stop`). `data` must not change meanwhile.
     """
+    data = bytes(data)
     payloads: list[bytes] = []
     while True:
         read = (
             _read_tfrecord(data, start, limit) if framing == _TFRECORD else _read_recordio(data, start, limit, framing)
         )
         if isinstance(read, int):
-            return *_joined(payloads), start, read
+            joined, offsets = _joined(payloads)
+            return pa.py_buffer(joined), offsets, start, read
         payloads.append(read[0])
         start = read[1]
 

@@ -1,0 +1,101 @@
+"""`beam-features inspect`."""
+
+import json
+from collections import Counter
+from typing import Any
+
+import click
+import numpy as np
+
+from beam_features.cli import record_options
+from beam_features.dataset import Dataset
+from beam_features.dataset.stored_features import stored_features
+from beam_features.errors import FormatError
+from beam_features.formats.columns import FeatureKind
+from beam_features.formats.damage import DamagePolicy
+from beam_features.formats.decoding import decode_examples
+from beam_features.formats.record_file import FileType, detect, read_file
+from beam_features.parsing.arrays import type_name
+from beam_features.parsing.features import DTYPES, Feature, FixedLengthFeature, SparseFeature, kind_of
+from beam_features.storage.opening import Opened, open_path
+
+_SAMPLE_RECORDS, _MOST_LINES = 1000, 100
+
+
+@click.command()
+@click.argument("path")
+@click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
+@record_options.max_record_bytes
+def command(path: str, as_json: bool, max_record_bytes: int) -> None:
+    """Show the counts, sizes and features of a data set folder, a file or a glob.
+
+    Without a manifest, the files are read to count them. Without sidecars, the first 1,000 records give the features.
+    """
+    opened = open_path(path)
+    files = _files(opened, DamagePolicy(False, max_record_bytes))
+    stored = stored_features(opened, max_record_bytes)
+    summary: dict[str, Any] = {name: sum(file[name] for file in files) for name in ("records", "bytes")}
+    if opened.data_sets:
+        summary["set_aside"] = sum(data_set.manifest.rows.set_aside for data_set in opened.data_sets)
+    summary["files"] = files
+    summary["features"] = [_described(*item) for item in stored.items()] if stored else _sampled(path, max_record_bytes)
+    if as_json:
+        click.echo(json.dumps(summary, indent=2))
+    else:
+        _print(summary)
+
+
+def _files(opened: Opened, policy: DamagePolicy) -> list[dict[str, Any]]:
+    manifests = [data_set.manifest for data_set in opened.data_sets]
+    known = [(FileType(m.format, m.compression), shard.records) for m in manifests for shard in m.shards]
+    known = known or [(detect(f.path), sum(map(len, read_file(f.path, policy)))) for f in opened.record_files]
+    return [
+        {"name": file.path.removeprefix(f"{opened.path}/"), **file_type._asdict(), "records": count, "bytes": file.size}
+        for file, (file_type, count) in zip(opened.record_files, known, strict=True)
+    ]
+
+
+def _described(name: str, feature: Feature) -> dict[str, str]:
+    if isinstance(feature, FixedLengthFeature):
+        shape = str(list(feature.shape)) if feature.shape else "scalar"
+        shape += "" if feature.default is None else ", may be absent"
+    else:
+        shape = f"sparse {np.ravel(feature.size).tolist()}" if isinstance(feature, SparseFeature) else "list"
+    return {"name": name, "dtype": type_name(DTYPES[kind_of(feature.dtype)]), "shape": shape}
+
+
+def _sampled(path: str, max_record_bytes: int) -> list[dict[str, str]]:
+    records = list(Dataset.open(path, max_record_bytes=max_record_bytes).take(_SAMPLE_RECORDS))
+    try:
+        columns = decode_examples(records)
+    except FormatError:
+        return []  # The records are not Examples.
+    described = []
+    for column in (column for column in columns if column.kind is not FeatureKind.NONE):
+        lengths: list[Counter[int]] = [Counter() for _ in column.keys.names]
+        for key, length in zip(column.entry_keys().tolist(), np.diff(column.entry_offsets()).tolist(), strict=True):
+            lengths[key][length] += 1
+        for name, seen in zip(column.keys.names, lengths, strict=True):
+            shape = "list" if len(seen) > 1 else "scalar" if 1 in seen else str(list(seen))
+            shape += "" if seen.total() == len(records) else ", may be absent"
+            described.append({"name": name, "dtype": type_name(DTYPES[column.kind]), "shape": shape})
+    return sorted(described, key=lambda feature: feature["name"])
+
+
+def _print(summary: dict[str, Any]) -> None:
+    for name, value in summary.items():
+        title = name.replace("_", " ").capitalize()
+        if isinstance(value, int):
+            click.echo(f"{title}: {value:,}")
+            continue
+        click.echo(f"\n{title}: {len(value):,}")
+        table = [list(row) for row in value[:1]] + [list(map(_cell, row.values())) for row in value[:_MOST_LINES]]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for row in table:
+            click.echo(f"  {'  '.join(map(str.ljust, row, widths))}".rstrip())
+        if len(value) > _MOST_LINES:
+            click.echo(f"  and {len(value) - _MOST_LINES:,} more, which --json lists")
+
+
+def _cell(value: int | str) -> str:
+    return f"{value:,}" if isinstance(value, int) else record_options.printable(value)
