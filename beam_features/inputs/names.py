@@ -11,7 +11,7 @@ _MOST_LISTED = 12
 
 def fold(name: str) -> str:
     """A name without what makes no difference: spaces around it, letter case, and how accents are encoded."""
-    return name.strip().lower() if name.isascii() else unicodedata.normalize("NFC", name.strip().casefold())
+    return name.strip().lower() if name.isascii() else unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def near_matches(name: str, known: Iterable[object]) -> list[str]:

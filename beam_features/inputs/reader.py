@@ -72,7 +72,7 @@ class Reader(ABC):
         patterns = [self.path] if single or not isinstance(self.path, Iterable) else list(self.path)
         suits = patterns and all(isinstance(pattern, str | os.PathLike) and pattern for pattern in patterns)
         require(suits, f"path must be a file name or a glob, or a list of them, not {self.path!r}.")
-        texts = tuple(map(os.fspath, patterns))  # type: ignore[arg-type]
+        texts = tuple(map(os.fspath, patterns))
         object.__setattr__(self, "path", texts[0] if single else texts)
         if self.columns is not None:
             object.__setattr__(self, "columns", tuple(dict.fromkeys(self.texts("columns"))))

@@ -79,7 +79,9 @@ class ListOf(Kind):
         gaps = np.stack([part.missing for part in parts], axis=1)
         failures = {row * width + at: cause for at, part in enumerate(parts) for row, cause in part.failures.items()}
         values = self.item.take(self.item.concat([part.values for part in parts]), picks)
-        return self._finish(np.arange(count + 1) * width, Converted(values, gaps.ravel(), failures), gaps.all(axis=1))
+        return self._finish(
+            np.arange(count + 1) * width, Converted(values, gaps.ravel(), failures), np.all(gaps, axis=1)
+        )
 
     def _zipped(self, pair: PairOf, columns: tuple[Raw, ...], notation: Notation) -> Converted:
         """A column of first values, or of lists of them, beside one of second values."""

@@ -28,6 +28,11 @@ class ColumnRows(Rows):
     def of(cls, batch: pa.RecordBatch, origin: Origin = UNKNOWN, strict: bool = False) -> "ColumnRows":
         return cls(batch.schema.names, batch.columns, batch.num_rows, origin, strict)
 
+    @classmethod
+    def chosen(cls, rows: Rows, names: Sequence[str] | None) -> Rows:
+        """Only these columns of the rows, under these very names. None keeps them all."""
+        return rows if names is None else cls(names, [rows.column(name) for name in names], len(rows), rows.origin)
+
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickled slice would carry the whole of its parent.
         columns = [column if isinstance(column, list) else pa.concat_arrays([column]) for column in self.columns]

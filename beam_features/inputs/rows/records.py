@@ -43,6 +43,8 @@ class RecordRows(Rows):
         return self._records[index]
 
     def has(self, name: str) -> bool:
+        if self._all_dicts and self._has_one_spelling(name):
+            return fold(name) in self._spellings
         found = (find_field(record, name) for record in self._parsed if not isinstance(record, Unreadable))
         return any(value is not ABSENT for value in found)
 

@@ -1,0 +1,292 @@
+/* CSV text to Arrow string columns. twin/csv.py says what each function does. */
+#include "kernel.h"
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+enum { ROW, BLANK, EMPTY, RAGGED, MISQUOTED, HEADER, UNFINISHED, NO_MEMORY };
+enum { STEP = 16 }; /* Bytes searched or copied at once. */
+
+typedef struct {
+    int delimiter, quote, escape, comment, trim, final;
+    const uint8_t *end;
+} Syntax;
+
+typedef struct {
+    int32_t *offsets; /* NULL for a column that is not wanted. */
+    uint8_t *data;
+    size_t room;
+} Column;
+
+typedef struct {
+    const uint8_t *bytes;
+    size_t size;
+} Text;
+
+/* Cells are written as those of row `rows`, and the next record overwrites them unless it is counted. */
+typedef struct {
+    Column *columns;
+    Text *nulls;
+    Py_ssize_t width, rows, null_count;
+    size_t longest_null;
+} Table;
+
+typedef struct {
+    const uint8_t *stop, *after;
+    int64_t cells, lines;
+    int quoted, filled, overfilled;
+} Record;
+
+/* The first delimiter or line end, else the end. */
+static inline const uint8_t *find_stop(const uint8_t *at, const uint8_t *end, uint8_t delimiter) {
+#ifdef __SSE2__
+    for (; end - at >= STEP; at += STEP) {
+        __m128i bytes = _mm_loadu_si128((const __m128i *)at);
+        __m128i ends = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')), _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r')));
+        int found = _mm_movemask_epi8(_mm_or_si128(ends, _mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)delimiter))));
+        if (found) return at + __builtin_ctz(found);
+    }
+#endif
+    while (at < end && *at != delimiter && *at != '\n' && *at != '\r') at++;
+    return at;
+}
+
+/* The text must not end between a CR and its LF. */
+static int64_t count_lines(const uint8_t *at, const uint8_t *end) {
+    int64_t lines = at < end && (end[-1] == '\n' || end[-1] == '\r');
+    while (end - at > 1) {
+        int size = end - at > 240 ? 240 : (int)(end - at - 1);
+        uint8_t some = 0; /* A narrow sum lets the compiler use vectors. */
+        for (int i = 0; i < size; i++) some += (at[i] == '\n') | ((at[i] == '\r') & (at[i + 1] != '\n'));
+        lines += some;
+        at += size;
+    }
+    return lines;
+}
+
+static inline int is_space(uint8_t c, const Syntax *syntax) { return (c == ' ' || c == '\t') && c != syntax->delimiter; }
+
+/* Whether these two characters within quotes stand for the second alone. */
+static inline int is_pair(const uint8_t *at, const uint8_t *end, const Syntax *syntax) {
+    return end - at > 1 && ((at[0] == syntax->quote && at[1] == syntax->quote) ||
+                            (at[0] == syntax->escape && (at[1] == syntax->quote || at[1] == syntax->escape)));
+}
+
+static const uint8_t *find_closing_quote(const uint8_t *at, const Syntax *syntax, int *has_pairs) {
+    for (; at < syntax->end; at++) {
+        if (syntax->escape < 0 && !(at = memchr(at, syntax->quote, syntax->end - at))) break;
+        if (is_pair(at, syntax->end, syntax)) *has_pairs = 1, at++;
+        else if (*at == syntax->quote) return at;
+    }
+    return NULL;
+}
+
+static inline int store(const Table *table, Column *column, const uint8_t *at, size_t size, int has_pairs, const Syntax *syntax) {
+    size_t used = (size_t)column->offsets[table->rows];
+    if (used + size + STEP > column->room) {
+        uint8_t *larger = realloc(column->data, column->room = 2 * (used + size + STEP));
+        if (!larger) return -1;
+        column->data = larger;
+    }
+    uint8_t *out = column->data + used;
+    if (has_pairs) {
+        const uint8_t *end = at + size;
+        for (size = 0; at < end; at++) out[size++] = *(at += is_pair(at, end, syntax));
+    } else if (size <= STEP && syntax->end - at >= STEP) {
+        memcpy(out, at, STEP);
+    } else {
+        memcpy(out, at, size);
+    }
+    if (table->null_count && size <= table->longest_null)
+        for (Py_ssize_t i = 0; i < table->null_count; i++)
+            if (size && size == table->nulls[i].size && *out == *table->nulls[i].bytes && !memcmp(out, table->nulls[i].bytes, size)) size = 0;
+    column->offsets[table->rows + 1] = (int32_t)(used + size);
+    return 0;
+}
+
+/* Reads the record at `at`, which is before the end. Gives ROW, MISQUOTED, UNFINISHED or NO_MEMORY. */
+static inline int read_record(const uint8_t *at, const Syntax syntax, const Table table, Record *out) {
+    const uint8_t *first = at, *end = syntax.end;
+    Record record = {0};
+    int state = ROW;
+    if (*at != syntax.comment) for (;; at++) {
+        const uint8_t *start = at, *stop;
+        int has_pairs = 0;
+        while (start < end && is_space(*start, &syntax) && syntax.trim) start++;
+        if (start < end && *start == syntax.quote) {
+            record.quoted = 1;
+            stop = find_closing_quote(++start, &syntax, &has_pairs);
+            if (!stop && !syntax.final) return UNFINISHED;
+            if (stop) for (at = stop + 1; at < end && is_space(*at, &syntax);) at++;
+            if (!stop || (at < end && *at != syntax.delimiter && *at != '\n' && *at != '\r')) {
+                state = MISQUOTED;
+                at = start;
+                break;
+            }
+            if (find_stop(start, end, (uint8_t)syntax.quote) != stop) record.lines += count_lines(start, stop);
+        } else {
+            stop = at = find_stop(start, end, (uint8_t)syntax.delimiter);
+            /* Most cells do not end in a space, so that is asked first: whether a cell is empty is hard to predict. */
+            if (syntax.trim && stop > first && stop[-1] <= ' ')
+                while (stop > start && is_space(stop[-1], &syntax)) stop--;
+        }
+        record.filled |= stop > start;
+        if (record.cells >= table.width) {
+            record.overfilled |= stop > start;
+        } else if (table.columns[record.cells].offsets) {
+            if (store(&table, &table.columns[record.cells], start, (size_t)(stop - start), has_pairs, &syntax)) return NO_MEMORY;
+        }
+        record.cells++;
+        if (at == end || *at != syntax.delimiter) break;
+    }
+    record.stop = record.after = find_stop(at, end, '\n');
+    if (record.stop < end) {
+        record.after += 1 + (end - record.stop > 1 && record.stop[0] == '\r' && record.stop[1] == '\n');
+        record.lines++;
+    }
+    *out = record;
+    return state;
+}
+
+static PyObject *scan(PyObject *self, PyObject *args) {
+    const uint8_t *data;
+    Py_ssize_t size;
+    Syntax syntax;
+    if (!PyArg_ParseTuple(args, "y#p(iiiip)", &data, &size, &syntax.final, &syntax.delimiter, &syntax.quote, &syntax.escape,
+                          &syntax.comment, &syntax.trim))
+        return NULL;
+    const uint8_t *at = syntax.end = data + size;
+    long long lines;
+    Py_BEGIN_ALLOW_THREADS
+    Record record;
+    if (syntax.quote >= 0 && memchr(data, syntax.quote, (size_t)size))
+        for (at = data; at < syntax.end && read_record(at, syntax, (Table){0}, &record) != UNFINISHED;) at = record.after;
+    lines = count_lines(data, at);
+    Py_END_ALLOW_THREADS
+    return Py_BuildValue("nL", (Py_ssize_t)(at - data), lines);
+}
+
+typedef struct {
+    Py_ssize_t least, most;
+    int keep_empty;
+    Text header;
+} Shape;
+
+static int classify(const uint8_t *at, const Record *record, const Shape *shape, Py_ssize_t width) {
+    if (!record->quoted && !record->filled) {
+        if (record->cells == 0 || (record->cells == 1 && width != 1)) return BLANK;
+        if (!shape->keep_empty) return EMPTY;
+    }
+    size_t size = (size_t)(record->stop - at);
+    if (size && size == shape->header.size && !memcmp(at, shape->header.bytes, size)) return HEADER;
+    return shape->least <= record->cells && record->cells <= shape->most && !record->overfilled ? ROW : RAGGED;
+}
+
+static int table_open(Table *table, const uint8_t *keep, PyObject *nulls, Py_ssize_t most_rows) {
+    table->null_count = PyTuple_Size(nulls);
+    table->nulls = calloc((size_t)table->null_count + 1, sizeof(Text));
+    table->columns = calloc((size_t)table->width + 1, sizeof(Column));
+    if (!table->nulls || !table->columns) return PyErr_NoMemory(), -1;
+    for (Py_ssize_t i = 0, size; i < table->null_count; i++) {
+        if (PyBytes_AsStringAndSize(PyTuple_GetItem(nulls, i), (char **)&table->nulls[i].bytes, &size)) return -1;
+        table->nulls[i].size = (size_t)size;
+        if ((size_t)size > table->longest_null) table->longest_null = (size_t)size;
+    }
+    for (Py_ssize_t i = 0; i < table->width; i++) {
+        if (!keep[i]) continue;
+        if (!(table->columns[i].offsets = malloc(((size_t)most_rows + 1) * 4))) return PyErr_NoMemory(), -1;
+        table->columns[i].offsets[0] = 0;
+    }
+    return 0;
+}
+
+static void table_close(Table *table) {
+    for (Py_ssize_t i = 0; table->columns && i < table->width; i++) {
+        free(table->columns[i].offsets);
+        free(table->columns[i].data);
+    }
+    free(table->columns);
+    free(table->nulls);
+}
+
+static void copy_out(const Column *column, Py_ssize_t rows, uint8_t **to) {
+    const int32_t *offsets = column->offsets;
+    for (Py_ssize_t first = 0; first < rows; first += 8) {
+        int bits = 0;
+        for (int i = 0; i < 8 && first + i < rows; i++) bits |= (offsets[first + i + 1] != offsets[first + i]) << i;
+        to[0][first / 8] = (uint8_t)bits;
+    }
+    memcpy(to[1], offsets, ((size_t)rows + 1) * 4);
+    if (offsets[rows]) memcpy(to[2], column->data, (size_t)offsets[rows]);
+}
+
+/* Makes all the bytes objects first, so that they can be filled without the GIL. */
+static PyObject *table_buffers(const Table *table) {
+    uint8_t **targets = calloc((size_t)table->width + 1, 3 * sizeof *targets);
+    PyObject *all = targets ? PyList_New(0) : PyErr_NoMemory();
+    for (Py_ssize_t i = 0; all && i < table->width; i++) {
+        if (!table->columns[i].offsets) continue;
+        PyObject *three = Py_BuildValue("NNN", PyBytes_FromStringAndSize(NULL, (table->rows + 7) / 8),
+                                        PyBytes_FromStringAndSize(NULL, (table->rows + 1) * 4),
+                                        PyBytes_FromStringAndSize(NULL, table->columns[i].offsets[table->rows]));
+        for (int part = 0; three && part < 3; part++) targets[3 * i + part] = (uint8_t *)PyBytes_AsString(PyTuple_GetItem(three, part));
+        if (!three || PyList_Append(all, three)) Py_CLEAR(all);
+        Py_XDECREF(three);
+    }
+    Py_BEGIN_ALLOW_THREADS
+    for (Py_ssize_t i = 0; all && i < table->width; i++)
+        if (table->columns[i].offsets) copy_out(&table->columns[i], table->rows, targets + 3 * i);
+    Py_END_ALLOW_THREADS
+    free(targets);
+    return all;
+}
+
+static PyObject *columns(PyObject *self, PyObject *args) {
+    const uint8_t *data, *keep;
+    Py_ssize_t size, header_size, count = 0;
+    PyObject *nulls, *result = NULL;
+    Py_buffer records;
+    Syntax syntax;
+    Shape shape;
+    Table table = {0};
+    if (!PyArg_ParseTuple(args, "y#p(iiiip)(nnp)y#O!y#w*", &data, &size, &syntax.final, &syntax.delimiter, &syntax.quote,
+                          &syntax.escape, &syntax.comment, &syntax.trim, &shape.least, &shape.most, &shape.keep_empty, &keep,
+                          &table.width, &PyTuple_Type, &nulls, &shape.header.bytes, &header_size, &records))
+        return NULL;
+    Py_ssize_t room = records.len / (5 * 8);
+    shape.header.size = (size_t)header_size;
+    syntax.end = data + size;
+    if (size > INT32_MAX) {
+        refuse("too much text for 32-bit offsets");
+    } else if (!table_open(&table, keep, nulls, room)) {
+        const uint8_t *at = data;
+        long long lines = 0;
+        int state = ROW;
+        Py_BEGIN_ALLOW_THREADS
+        for (Record record; at < syntax.end && count < room; at = record.after, lines += record.lines) {
+            if ((state = read_record(at, syntax, table, &record)) >= UNFINISHED) break;
+            if (state == ROW && (state = classify(at, &record, &shape, table.width)) == ROW) {
+                for (int64_t lacking = record.cells; lacking < table.width; lacking++) {
+                    int32_t *offsets = table.columns[lacking].offsets;
+                    if (offsets) offsets[table.rows + 1] = offsets[table.rows];
+                }
+                table.rows++;
+            }
+            int64_t facts[5] = {at - data, record.stop - data, lines, record.cells, state};
+            memcpy((uint8_t *)records.buf + count++ * sizeof facts, facts, sizeof facts);
+        }
+        Py_END_ALLOW_THREADS
+        result = state == NO_MEMORY ? PyErr_NoMemory() : Py_BuildValue("nLnN", (Py_ssize_t)(at - data), lines, count, table_buffers(&table));
+    }
+    table_close(&table);
+    PyBuffer_Release(&records);
+    return result;
+}
+
+static PyMethodDef methods[] = {
+    {"scan", scan, METH_VARARGS, NULL},
+    {"columns", columns, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+KERNEL_MODULE(csv, methods)

@@ -1,0 +1,152 @@
+"""The reader of JSON Lines files, and of files that hold an array or a run of indented JSON objects."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from beam_features import _kernel
+from beam_features.errors import InputError
+from beam_features.inputs.kinds import Unreadable
+from beam_features.inputs.reader import InputFile, Split
+from beam_features.inputs.rows import BadRow, ColumnRows, Origin, RecordRows, Rows
+from beam_features.inputs.rows.bad_row import jsonable
+from beam_features.inputs.rows.records import parse_record
+from beam_features.inputs.spelling import Spelling, SpellingReader
+from beam_features.inputs.text_files import Lines, TextFile, TextSplit, check_encoding, split_text
+
+_BATCH_RECORDS = 2048
+_SAMPLE_BYTES = 256 << 10
+_WITHOUT_QUOTES = (ord(","), -1, -1, -1, False)
+_BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
+_DATE_FIELD = re.compile(rb'"([^"\\]{1,200})" ?: ?"(\d\d?[-/.]\d\d?[-/.]\d[^"\\]{1,40})"')
+_SPANS_LINES = re.compile(rb"\s*(?:\[\s*[{\]]|\{[ \t]*[\r\n])")
+Numbered = list[tuple[int, bytes]]
+"""The texts of some records, each with the line on which it starts."""
+
+
+@dataclass(frozen=True)
+class JsonSplit(TextSplit):
+    by_line: bool
+    spelling: Spelling
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _JsonOrigin(Origin):
+    whole: Rows | None
+
+    def whole_rows(self) -> Rows | None:
+        return self.whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class JsonLinesReader(SpellingReader):
+    """Files of one JSON object per line. A field that a record lacks is missing."""
+
+    encoding: str | None = None
+    """Any of Python's names. Guessed from UTF-8, UTF-16 and Windows-1252. A byte order mark overrules it."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_encoding(self.encoding)
+
+    def samples(self, file: InputFile) -> Iterator[Rows]:
+        """A field may first appear in the last record, so these are all of them, read as they are asked for."""
+        text, by_line = self._layout(file)
+        lines = Lines.of_file(text, _SAMPLE_BYTES)
+        for numbered in _each_line(lines) if by_line else _each_object(lines):
+            yield RecordRows(_parse(numbered, file.path)[0])
+
+    def splits(self, file: InputFile) -> Iterator[JsonSplit]:
+        file.check_unchanged()
+        text, by_line = self._layout(file)
+        spelling = Spelling(self.given_notation()).with_date_order(_date_fields(text))
+        size = self.split_bytes if by_line else file.size
+        for part in split_text(file, text, 1, size, lambda data, final: _kernel.csv.scan(data, final, _WITHOUT_QUOTES)):
+            yield JsonSplit(file, part.start, part.size, part.text, part.line, by_line, spelling)
+
+    def read_split(self, split: Split) -> Iterator[Rows]:
+        assert isinstance(split, JsonSplit)
+        lines = Lines.of_split(split)
+        for number, numbered in enumerate(_each_line(lines) if split.by_line else _each_object(lines)):
+            records, line_numbers, bad_rows = _parse(numbered, split.file.path)
+            origin = _JsonOrigin(
+                split.file.path,
+                np.array(line_numbers, np.int64),
+                order=(split.file.number, split.start, number),
+                notation=split.spelling.notation,
+                guesses=(*lines.text.guesses, *split.spelling.guesses),
+                unreadable=bad_rows,
+                whole=None if self.columns is None else RecordRows(records),
+            )
+            yield ColumnRows.chosen(RecordRows(records, origin), self.columns)
+
+    def _layout(self, file: InputFile) -> tuple[TextFile, bool]:
+        """The file, and whether it has one record per line."""
+        lines = Lines.of_file(TextFile.of(file.path, self.encoding), _SAMPLE_BYTES)
+        lines.fill()
+        return lines.text, not _SPANS_LINES.match(lines.data)
+
+
+def _parse(numbered: Numbered, path: str) -> tuple[list[dict[str, Any]], list[int], list[BadRow]]:
+    records, lines, bad_rows = [], [], []
+    for line, text in numbered:
+        record = parse_record(text)
+        if not isinstance(record, Unreadable):
+            records.append(record)
+            lines.append(line)
+        elif text.strip():
+            bad_rows.append(BadRow(path, line, cause=record.cause, row=jsonable(text)))
+    return records, lines, bad_rows
+
+
+def _batched(records: Iterator[tuple[int, bytes]]) -> Iterator[Numbered]:
+    while some := list(islice(records, _BATCH_RECORDS)):
+        yield some
+
+
+def _each_line(lines: Lines) -> Iterator[Numbered]:
+    while lines.fill():
+        texts = lines.data.splitlines()
+        yield from _batched(enumerate(texts, lines.line))
+        lines.advance(len(lines.data), len(texts))
+
+
+def _each_object(lines: Lines) -> Iterator[Numbered]:
+    """Without lines to go by, nothing after a broken record can be trusted, so that is an error."""
+    decoder = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
+    while lines.fill():
+        text, found = lines.data.decode("latin-1"), []  # So that positions are those of the bytes.
+        at = counted = line = 0
+        while True:
+            at += len(next(_BETWEEN_RECORDS.finditer(text, at))[0])
+            line, counted = line + _kernel.csv.scan(lines.data[counted:at], True, _WITHOUT_QUOTES)[1], at
+            try:
+                end = decoder.raw_decode(text, at)[1]
+            except (json.JSONDecodeError, RecursionError) as error:
+                unfinished = getattr(error, "pos", 0) >= len(text.rstrip()) and not lines.final
+                if at == len(text) or unfinished:
+                    break
+                cause = getattr(error, "msg", "it is nested too deeply").removesuffix(" at").lower()
+                where = f"{lines.text.path}, line {lines.line + line}"
+                raise InputError(f"{where}: the record that starts here is not valid JSON: {cause}.") from None
+            found.append((lines.line + line, lines.data[at:end]))
+            at = end
+        yield from _batched(iter(found))
+        lines.advance(at, line)
+
+
+def _date_fields(text: TextFile) -> Iterator[list[pa.Array]]:
+    """For each block, the fields that look like dates with two short numbers first."""
+    lines = Lines.of_file(text, _SAMPLE_BYTES)
+    while lines.fill():
+        fields: dict[bytes, list[str]] = {}
+        for name, value in _DATE_FIELD.findall(lines.data):
+            fields.setdefault(name, []).append(value.decode(errors="replace"))
+        yield [pa.array(values, pa.string()) for values in fields.values()]
+        lines.advance(*_kernel.csv.scan(lines.data, True, _WITHOUT_QUOTES))
