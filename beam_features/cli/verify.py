@@ -5,7 +5,6 @@ import click
 from beam_features.cli import record_options
 from beam_features.errors import FormatError
 from beam_features.formats.damage import DamagePolicy
-from beam_features.formats.record_file import read_file
 from beam_features.storage.opening import open_path
 
 _MOST_LINES = 20
@@ -17,11 +16,7 @@ _MOST_LINES = 20
 def command(path: str, max_record_bytes: int) -> None:
     """Read every record of a data set folder, a file or a glob, and check every checksum."""
     opened, policy = open_path(path), DamagePolicy(True, max_record_bytes, warn=False)
-    if opened.data_sets:
-        parts = [block.read(policy) for block in opened.blocks()]
-    else:
-        parts = [read_file(file.path, policy) for file in opened.record_files]
-    records = sum(len(array) for part in parts for array in part)
+    records = sum(map(len, opened.read(policy)))
     if policy.skipped:
         places = "".join(f"\n{record_options.printable(str(place))}" for place in list(policy.skipped)[:_MOST_LINES])
         raise FormatError(f"{path} is damaged. Places: {len(policy.skipped):,}; records left: {records:,}.{places}")

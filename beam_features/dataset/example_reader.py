@@ -23,8 +23,10 @@ class ExampleReader(RecordReader):
     def samples(self, file: InputFile) -> Iterator[Rows]:
         forms = self._forms(file)
         yield ColumnRows(list(forms), [pa.nulls(0, form.type) for form in forms.values()], 0)
-        for records, origin in self.read_records(Split(file, 0, file.size)) if not forms else ():
+        for records, origin in self.read_records(Split(file, 0, file.size)):
             yield _rows(records, forms, None, origin)
+            if forms:  # A schema should be complete, so it is not worth reading on.
+                return
 
     def read_split(self, split: Split) -> Iterator[Rows]:
         forms = self._forms(split.file)

@@ -82,8 +82,8 @@ def _open_data_set(folder: str, manifest: bytes) -> Opened:
 
 def _batches(arrays: Iterable[pa.Array]) -> Iterator[pa.Array]:
     parts: list[pa.Array] = []
-    for array in (array[at : at + _BATCH_RECORDS] for array in arrays for at in range(0, len(array), _BATCH_RECORDS)):
-        parts.append(array)
+    for piece in (array[at : at + _BATCH_RECORDS] for array in arrays for at in range(0, len(array), _BATCH_RECORDS)):
+        parts.append(piece)
         if sum(part.nbytes for part in parts) >= _BATCH_BYTES or sum(map(len, parts)) >= _BATCH_RECORDS:
             yield pa.concat_arrays(parts)
             parts = []

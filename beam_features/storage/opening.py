@@ -1,12 +1,15 @@
 """Works out what a path stands for: a data set, the windows of one, or files from another tool."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+
+import pyarrow as pa
 
 from beam_features import files
 from beam_features.errors import StorageError
 from beam_features.formats.damage import DamagePolicy
+from beam_features.formats.record_file import read_file
 from beam_features.storage import names
 from beam_features.storage.blocks import Block
 from beam_features.storage.manifest import Manifest
@@ -24,6 +27,12 @@ class Opened:
 
     def blocks(self) -> list[Block]:
         return [block for stored in self.data_sets for blocks in stored.blocks.values() for block in blocks]
+
+    def read(self, policy: DamagePolicy) -> Iterator[pa.Array]:
+        """All records, in order, in batches."""
+        if self.data_sets:
+            return (batch for block in self.blocks() for batch in block.read(policy))
+        return (batch for file in self.record_files for batch in read_file(file.path, policy))
 
     def check_shards_if_cheap(self, policy: DamagePolicy) -> None:
         """Blocks are checked as they are read in any case; this finds damage before the first one."""
