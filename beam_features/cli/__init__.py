@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from beam_features.cli.terminal import say, warn
 from beam_features.errors import BeamFeaturesError, DataSetExistsError, InputError, UsageError, suggest
 
 # Listed here so that `--help` need not import them.
@@ -47,10 +48,10 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+                warnings.showwarning = lambda message, *_, **__: warn(str(message))
                 return super().invoke(ctx)
         except BeamFeaturesError as error:
-            click.echo(f"Error: {error}", err=True)
+            say(f"Error: {error}", err=True)
             ctx.exit(exit_code(error))
         except BrokenPipeError:
             # The reader (`| head`) has seen enough. Keep Python from failing again as it flushes at exit.

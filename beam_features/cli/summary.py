@@ -1,0 +1,112 @@
+"""What a run did, for a person or for a scheduler."""
+
+import dataclasses
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from beam_features import files
+from beam_features.cli.job import Job
+from beam_features.cli.terminal import count_of, near, say, say_fields, size_of, warn
+from beam_features.errors import BeamFeaturesWarning
+from beam_features.inputs.kinds.raw import shown
+from beam_features.storage import names
+from beam_features.storage.manifest import Manifest
+
+Status = Literal["written", "skipped", "built"]
+_MOST_LISTED = 10
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Holds back our warnings, from any thread, for the summary. Other libraries' are dropped."""
+    messages: list[str] = []
+
+    def collect(message: Warning | str, *_: Any, **__: Any) -> None:
+        if isinstance(message, BeamFeaturesWarning):
+            messages.append(str(message))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", BeamFeaturesWarning)
+        warnings.showwarning = collect
+        yield messages
+
+
+@dataclass(frozen=True)
+class Summary:
+    status: Status
+    output: str
+    seconds: float
+    manifests: Mapping[str, Manifest]
+    """By folder. None are read unless this run wrote them."""
+    warnings: Sequence[str]
+
+    @classmethod
+    def of(cls, job: Job, status: Status, warned: Sequence[str], seconds: float) -> "Summary":
+        manifests = {folder: Manifest.read(folder) for folder in job.folders if status == "written"}
+        stored = [message for manifest in manifests.values() for message in manifest.warnings]
+        return cls(status, job.folder, seconds, manifests, list(dict.fromkeys([*stored, *warned])))
+
+    @property
+    def guesses(self) -> list[str]:
+        return list(dict.fromkeys(guess for manifest in self.manifests.values() for guess in manifest.guesses))
+
+    def to_plain(self) -> dict[str, Any]:
+        data_sets = [
+            {"path": folder, "split": manifest.split, **_totals([manifest]), "shares": manifest.shares}
+            for folder, manifest in self.manifests.items()
+        ]
+        return {
+            "status": self.status,
+            "exit_code": 0,
+            "output": self.output,
+            "seconds": round(self.seconds, 3),
+            **_totals(list(self.manifests.values())),
+            "data_sets": data_sets,
+            "guesses": self.guesses,
+            "warnings": list(self.warnings),
+        }
+
+    def show(self) -> None:
+        if self.status == "skipped":
+            say(f"Skipped: {near(self.output)} already holds a data set.")
+        elif self.status == "built":
+            say("The pipeline was built, but not run.")
+        else:
+            say(f"Wrote {near(self.output)} in {self.seconds:.1f} s.")
+            say_fields(self._fields())
+        for message in self.warnings:
+            warn(message)
+
+    def _fields(self) -> dict[str, Sequence[str]]:
+        totals, manifests = _totals(list(self.manifests.values())), self.manifests.items()
+        rows, compression = totals["rows"], next(iter(self.manifests.values())).compression
+        each = f" ({totals['bytes'] / rows['written']:,.0f} bytes per row)" if rows["written"] else ""
+        rejections = [
+            f"{shown(name)}: " + ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
+            for name, kinds in sorted(totals["rejections"].items(), key=lambda item: -sum(item[1].values()))
+        ]
+        if len(rejections) > _MOST_LISTED:
+            rejections[_MOST_LISTED:] = [f"and {len(rejections) - _MOST_LISTED} more in {names.MANIFEST}"]
+        return {
+            "Rows": [f"{rows['read']:,} read, {rows['written']:,} written, {rows['set_aside']:,} set aside"],
+            "Splits": [f"{m.split}: {count_of(m.rows.written, 'row')}" for _, m in manifests if m.split],
+            "Set aside": [near(files.join(folder, names.BAD_ROWS)) for folder, m in manifests if m.rows.set_aside],
+            "Shards": [f"{totals['shards']:,}, {size_of(totals['bytes'])}{each}, compression {compression}"],
+            "Rejections": rejections or ["none"],
+            "Guessed": self.guesses,
+        }
+
+
+def _totals(manifests: Sequence[Manifest]) -> dict[str, Any]:
+    rows = Counter({"read": 0, "written": 0, "set_aside": 0})
+    rejections: dict[str, Counter[str]] = {}
+    for manifest in manifests:
+        rows.update(dataclasses.asdict(manifest.rows))
+        for name, kinds in manifest.rejections.items():
+            rejections.setdefault(name, Counter()).update(kinds)
+    sizes = [shard.bytes for manifest in manifests for shard in manifest.shards]
+    return {"rows": rows, "shards": len(sizes), "bytes": sum(sizes), "rejections": rejections}
