@@ -1,0 +1,74 @@
+"""Runs of adjacent tokens."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from beam_features.errors import require
+from beam_features.formats.columns import offsets_of, owners
+from beam_features.inputs.kinds import LABELS, Lists
+from beam_features.summaries.counts import Counts
+from beam_features.transformers.block import Block
+from beam_features.transformers.label_ids import LabelIds
+from beam_features.transformers.one_hot import LabelEncoder
+
+
+@dataclass(frozen=True)
+class NGrams(LabelEncoder):
+    """As `NHotEncoder`, over every run of `low` to `high` adjacent tokens in the row's list.
+
+    A missing or empty list skips every column, and a missing token is left out. Unseen runs are
+    rejected as `Unseen`.
+
+    >>> rows = [{"words": ["to", "be", "or"]}]
+    >>> FeatureSpec().optional("words", NGrams(low=2, high=2)).fit(rows).transform(rows).to_pydict()
+    {'words_be_or': [1.0], 'words_to_be': [1.0]}
+    """
+
+    low: int = 1
+    """The fewest tokens in a run."""
+    high: int = -1
+    """The most tokens in a run. -1 means no limit, so the runs grow with the square of a list's length."""
+    sep: str = " "
+    """What joins the tokens of a run."""
+
+    takes = LABELS
+
+    def validate(self) -> None:
+        require(self.low >= 1, "low must be at least 1.")
+        require(self.high == -1 or self.high >= self.low, "high must be at least low, or -1.")
+
+    def summarize(self, column: Lists) -> Counts:
+        return Counts.of(self._runs(column))
+
+    def apply(self, column: Lists, state: LabelIds) -> Block:
+        return self._n_hot(self._runs(column), state)
+
+    @cached_property
+    def _separator(self) -> pa.Scalar:
+        return pa.scalar(self.sep.encode(), pa.large_binary())
+
+    def _runs(self, column: Lists) -> Lists:
+        offsets, tokens = column.offsets, column.items.cast(pa.large_binary())
+        if tokens.null_count:
+            offsets, tokens = offsets_of(np.asarray(tokens.is_valid()))[offsets], tokens.drop_null()
+        starts = np.arange(len(tokens))
+        room = offsets[1:][owners(offsets)] - starts
+        if self.high != -1:
+            room = np.minimum(room, self.high)
+        sizes = np.maximum(room - self.low + 1, 0)  # How many runs start at each token.
+        firsts = offsets_of(sizes)
+        parts, order, done, runs = [tokens[:0]], np.empty(firsts[-1], np.int64), 0, tokens
+        for length in range(1, room.max(initial=0) + 1):
+            if length > 1:
+                longer = room[starts] >= length
+                starts = starts[longer]
+                last = tokens.take(starts + (length - 1))
+                runs = pc.binary_join_element_wise(runs.filter(longer), last, self._separator)
+            if length >= self.low:
+                order[firsts[starts] + (length - self.low)] = np.arange(done, done := done + len(runs))
+                parts.append(runs)
+        return Lists(firsts[offsets], pa.concat_arrays(parts).take(order), column.missing)
