@@ -68,6 +68,10 @@ class FittedSpec:
 
     def to_json(self) -> str:
         """The text of the settings file."""
+        return self._json
+
+    @cached_property
+    def _json(self) -> str:
         loaded = settings.Loaded(self._spec, self._fits, self._naming, self._plan.suffixed)
         return settings.dump(loaded, self._plan.names)
 
@@ -138,15 +142,19 @@ class FittedSpec:
 
     def to_numpy(self, data: Any) -> Numbers:
         """As `transform`, but a dense float64 matrix, with 0 where a column is skipped."""
-        widths = matrices.widths_of(self._extractor.outputs)
-        parts = [matrices.to_dense(features.blocks, widths, len(features)) for features in self._extract(data)]
-        return parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, sum(widths))), *parts])
+        return np.asarray(self._matrix(data, sparse=False))
 
     def to_sparse(self, data: Any) -> Any:
         """As `to_numpy`, but a scipy CSR matrix."""
-        sparse, widths = matrices.import_scipy(), matrices.widths_of(self._extractor.outputs)
-        parts = [matrices.to_csr(features.blocks, widths, len(features)) for features in self._extract(data)]
-        return sparse.vstack(parts, format="csr") if parts else sparse.csr_matrix((0, sum(widths)))
+        return self._matrix(data, sparse=True)
+
+    def _matrix(self, data: Any, *, sparse: bool, fitting: bool = False) -> Any:
+        widths, build = matrices.widths_of(self._extractor.outputs), matrices.to_csr if sparse else matrices.to_dense
+        parts = [build(features.blocks, widths, len(features)) for features in self._extract(data, fitting=fitting)]
+        if sparse:
+            scipy = matrices.import_scipy()
+            return scipy.vstack(parts, format="csr") if parts else scipy.csr_matrix((0, sum(widths)))
+        return parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, sum(widths))), *parts])
 
     def rejections(self, data: Any) -> list[Rejection]:
         """The rejections that transforming the data notes, in row order."""

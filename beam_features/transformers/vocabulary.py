@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import farmhash
 import numpy as np
 import pyarrow as pa
 
@@ -15,6 +14,7 @@ from beam_features.inputs.kinds import LABEL, LABELS, Kind, Lists, Notation, One
 from beam_features.summaries.counts import Counts
 from beam_features.transformers.block import Block, Mask, Typed
 from beam_features.transformers.contract import Transformer
+from beam_features.transformers.hash_ids import farmhash_buckets
 from beam_features.transformers.label_ids import LabelIds, reject_unseen
 
 
@@ -131,15 +131,6 @@ class Vocabulary(Transformer[VocabularyState]):
         if 0 <= number < len(self.reserved):
             return as_text(self._reserved.labels[number].as_py())
         return as_text(state.labels[number - self._first_value_id].as_py()) if number >= self._first_value_id else None
-
-
-def farmhash_buckets(labels: pa.Array, count: int) -> Indices:
-    """TensorFlow's `to_hash_bucket_fast` of labels without nulls. Each distinct label is hashed once."""
-    encoded = labels.dictionary_encode()
-    distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
-    fingerprints = np.fromiter(map(farmhash.fingerprint64, distinct), np.uint64, len(distinct))
-    buckets: Indices = (fingerprints % np.uint64(count)).astype(np.int64)[encoded.indices.to_numpy()]
-    return buckets
 
 
 def as_text(label: bytes) -> str | bytes:

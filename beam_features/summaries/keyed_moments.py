@@ -1,0 +1,138 @@
+"""Counts, means and deviations for each label."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from beam_features._kernel import hashes
+from beam_features.formats.columns import Indices, offsets_of
+from beam_features.formats.plain import Tokens, from_plain, to_plain
+from beam_features.summaries.summary import Summary
+
+_MOST_WAITING = 2**16
+
+
+class MomentTable(NamedTuple):
+    """Three matrices of one shape. Each cell describes some values, and is all zeros if there are none."""
+
+    counts: NDArray[np.float64]
+    means: NDArray[np.float64]
+    deviations: NDArray[np.float64]
+
+    def take(self, rows: Any) -> "MomentTable":
+        return MomentTable(*(matrix[rows] for matrix in self))
+
+    def reshape(self, rows: int, width: int) -> "MomentTable":
+        return MomentTable(*(matrix.reshape(rows, width) for matrix in self))
+
+    def pooled(self, groups: Indices, size: int) -> "MomentTable":
+        """A row for each of `size` groups of rows."""
+        width = self.counts.shape[1]
+        used = np.flatnonzero(self.counts)
+        cells, total = groups[used // width] * width + used % width, size * width
+        counts, means, deviations = (matrix.ravel()[used] for matrix in self)
+        pooled_counts = np.bincount(cells, counts, total).astype(np.float64)
+        shares = counts / pooled_counts[cells]
+        # Measuring from one of its own values keeps a constant cell exact. Halves and units keep all from overflowing.
+        centres, units = np.zeros(total), np.full(total, np.finfo(np.float64).tiny)
+        centres[cells] = means
+        pull = np.bincount(cells, (means / 2 - centres[cells] / 2) * shares, total)
+        centres = centres + pull + pull
+        gaps = means / 2 - centres[cells] / 2
+        np.maximum.at(units, cells, np.maximum(np.abs(gaps), deviations))
+        squares = np.square(gaps / units[cells] * 2) + np.square(deviations / units[cells])
+        spreads = units * np.sqrt(np.bincount(cells, squares * shares, total))
+        return MomentTable(pooled_counts, centres, spreads).reshape(size, width)
+
+    def overall(self) -> "MomentTable":
+        """All rows as one."""
+        return self.pooled(np.zeros(len(self.counts), np.int64), 1)
+
+
+@dataclass(frozen=True)
+class _Stored:
+    labels: Tokens
+    width: int
+    counts: NDArray[np.float64]
+    means: NDArray[np.float64]
+    deviations: NDArray[np.float64]
+
+
+class KeyedMoments(Summary):
+    """A row of moments for each label. Null is a label too."""
+
+    def __init__(self, labels: pa.Array, table: MomentTable) -> None:
+        self._parts = [(labels.cast(pa.large_binary()), table)]
+        self._waiting = 0
+
+    @classmethod
+    def of(
+        cls, labels: pa.Array, values: NDArray[np.float64], folds: Indices | int = 0, fold_count: int = 1
+    ) -> "KeyedMoments":
+        """Of a matrix of finite values or NaN, with a row for each label. Its columns repeat for each fold."""
+        distinct, groups = _numbered(labels)
+        present = ~np.isnan(values)
+        table = MomentTable(present.astype(np.float64), values, np.zeros(values.shape))
+        table = table.pooled(groups * fold_count + folds, len(distinct) * fold_count)
+        return cls(distinct, table.reshape(len(distinct), fold_count * values.shape[1]))
+
+    def merge(self, other: "KeyedMoments") -> "KeyedMoments":
+        self._waiting += sum(len(labels) + 32 for labels, _ in other._parts)
+        self._parts = self._parts + other._parts
+        if self._waiting > max(_MOST_WAITING, len(self._parts[0][0])):
+            self._settled()
+        return self
+
+    def by_label(self) -> tuple[pa.Array, MomentTable]:
+        """The labels by rising bytes, and their rows. One more row follows, for null."""
+        labels, table = self._settled()
+        order = pc.sort_indices(labels).to_numpy()
+        table = MomentTable(*(np.pad(matrix[order], ((0, 1 - labels.null_count), (0, 0))) for matrix in table))
+        return labels.take(order).drop_null(), table
+
+    @property
+    def nbytes(self) -> int:
+        return sum(labels.nbytes + 3 * table.means.nbytes for labels, table in self._parts)
+
+    def partition(self, count: int) -> dict[int, "KeyedMoments"]:
+        labels, table = self._settled()
+        hashed = np.empty(len(labels), np.uint64)
+        hashes.hash64(labels, hashed)
+        parts = (hashed % np.uint64(count)).astype(np.uint16)
+        chosen = np.split(np.argsort(parts, kind="stable"), offsets_of(np.bincount(parts))[1:-1])
+        result = {
+            part: KeyedMoments(labels.take(rows), table.take(rows)) for part, rows in enumerate(chosen) if len(rows)
+        }
+        return result or {0: self}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KeyedMoments, self._settled()
+
+    def to_plain(self) -> Any:
+        labels, table = self.by_label()
+        return to_plain(_Stored(labels, table.means.shape[1], *(matrix.ravel() for matrix in table)))
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> "KeyedMoments":
+        stored = from_plain(_Stored, plain)
+        labels = pa.concat_arrays([stored.labels, pa.nulls(1, stored.labels.type)])
+        return cls(
+            labels, MomentTable(stored.counts, stored.means, stored.deviations).reshape(len(labels), stored.width)
+        )
+
+    def _settled(self) -> tuple[pa.Array, MomentTable]:
+        if len(self._parts) > 1:
+            labels, tables = zip(*self._parts, strict=True)
+            distinct, groups = _numbered(pa.concat_arrays(labels))
+            table = MomentTable(*map(np.concatenate, zip(*tables, strict=True)))
+            self._parts, self._waiting = [(distinct, table.pooled(groups, len(distinct)))], 0
+        return self._parts[0]
+
+
+def _numbered(labels: pa.Array) -> tuple[pa.Array, Indices]:
+    encoded = labels.dictionary_encode(null_encoding="encode")
+    return encoded.dictionary, encoded.indices.to_numpy().astype(np.int64)

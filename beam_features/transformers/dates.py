@@ -1,0 +1,105 @@
+"""Dates and times to numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from beam_features.errors import require
+from beam_features.formats.columns import Indices
+from beam_features.inputs.kinds import TIME, PairOf, Times
+from beam_features.transformers.block import Block, Floats
+from beam_features.transformers.contract import Transformer
+from beam_features.transformers.time_zones import DAY, check_zone, in_utc, on_wall_clock
+
+CyclicPart = Literal["month", "day", "day_of_year", "weekday", "hour", "minute"]
+_MICROS = {"seconds": 1_000_000, "minutes": 60_000_000, "hours": 3_600_000_000, "days": DAY, "weeks": 7 * DAY}
+
+
+@dataclass(frozen=True)
+class DateParts(Transformer[None]):
+    """Give the parts of a date or a time, as columns `NAME_PART`.
+
+    Months and days count from 1, and weekdays from 0 for Monday. A missing value gives no features.
+
+    >>> spec = FeatureSpec().optional("at", DateParts(parts=["day", "weekday", "hour"], time_zone="Asia/Tokyo"))
+    >>> rows = [{"at": "2024-02-28T20:00:00Z"}]
+    >>> spec.fit(rows).transform(rows).to_pydict()
+    {'at_day': [29.0], 'at_weekday': [3.0], 'at_hour': [5.0]}
+    """
+
+    parts: Sequence[Literal["year", CyclicPart]] = ("year", "month", "day", "weekday", "hour")
+    """The parts to give as they are."""
+    cyclic: Sequence[CyclicPart] = ()
+    """The parts to give as a point on a circle, `NAME_PART_sin` and `NAME_PART_cos`. The first value has angle 0."""
+    time_zone: str = "UTC"
+    """A time that has an offset is moved to this zone. One without is taken as it stands."""
+
+    takes = TIME
+
+    def validate(self) -> None:
+        require(self.parts or self.cyclic, "give a part, in parts or in cyclic.")
+        require(all(len(set(parts)) == len(parts) for parts in (self.parts, self.cyclic)), "a part must not repeat.")
+        check_zone(self.time_zone)
+
+    def describe(self, state: None) -> Floats:
+        return Floats([*self.parts, *(f"{part}_{side}" for part in self.cyclic for side in ("sin", "cos"))])
+
+    def apply(self, column: Times, state: None) -> Block:
+        written = ~column.missing
+        micros = on_wall_clock(column, self.time_zone)[written]
+        columns = []
+        for part in self.parts:
+            elapsed, _, first = _part(micros, part)
+            columns.append(elapsed + first)
+        for part in self.cyclic:
+            elapsed, period, _ = _part(micros, part)
+            angles = elapsed * (2 * np.pi / period)
+            columns += [np.sin(angles), np.cos(angles)]
+        return Block.dense(np.stack(columns, axis=1), written)
+
+
+def _part(micros: Indices, part: str) -> tuple[Any, Any, int]:
+    """How many of the unit have passed in its cycle, how many the cycle has, and the number of the first."""
+    if part == "minute":
+        return micros // _MICROS["minutes"] % 60, 60, 0
+    if part == "hour":
+        return micros // _MICROS["hours"] % 24, 24, 0
+    if part == "weekday":
+        return (micros // DAY + 3) % 7, 7, 0  # 1970 began on a Thursday.
+    days = (micros // DAY).view("M8[D]")
+    cycles = days.astype("M8[M]" if part in ("month", "day") else "M8[Y]")
+    if part == "year":
+        return cycles.view(np.int64), None, 1970
+    if part == "month":
+        return cycles.view(np.int64) % 12, 12, 1
+    start, end = cycles.astype("M8[D]"), (cycles + 1).astype("M8[D]")
+    return (days - start).view(np.int64), (end - start).view(np.int64), 1
+
+
+@dataclass(frozen=True)
+class TimeDifference(Transformer[None]):
+    """Give the time that passes from the first of two columns to the second.
+
+    A row that misses either gives no feature.
+
+    >>> spec = FeatureSpec().optional(["ordered", "shipped"], TimeDifference("wait", unit="days"))
+    >>> rows = [{"ordered": "2024-02-28", "shipped": "2024-03-01 12:00"}]
+    >>> spec.fit(rows).transform(rows).to_pydict()
+    {'wait': [2.5]}
+    """
+
+    unit: Literal["seconds", "minutes", "hours", "days", "weeks"] = "seconds"
+    """A day has 24 hours."""
+    time_zone: str = "UTC"
+    """The zone of the times that have no offset."""
+
+    takes = PairOf(TIME, TIME)
+
+    def validate(self) -> None:
+        check_zone(self.time_zone)
+
+    def apply(self, column: tuple[Times, Times], state: None) -> Block:
+        start, end = (in_utc(times, self.time_zone) for times in column)
+        return Block.scalar(np.where(column[0].missing, np.nan, (end - start) / _MICROS[self.unit]))
