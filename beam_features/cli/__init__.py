@@ -23,11 +23,11 @@ COMMANDS = {
     "report": "Write an HTML page that describes a data set.",
     "diff": "Show schema changes and drift between two data sets.",
 }
-EXIT_CODES = ((UsageError, 2), (InputError, 3), (DataSetExistsError, 4), (BeamFeaturesError, 1))
+EXIT_CODES = ((UsageError, 2), (InputError, 3), (DataSetExistsError, 4), (Exception, 1))
 EXIT_DRIFT = 5
 
 
-def exit_code(error: BeamFeaturesError) -> int:
+def exit_code(error: Exception) -> int:
     return next(code for kind, code in EXIT_CODES if isinstance(error, kind))
 
 

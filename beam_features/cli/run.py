@@ -16,7 +16,7 @@ from beam_features.cli.job.options import job_options
 from beam_features.cli.job.preparing import Prepared
 from beam_features.cli.progress import Progress
 from beam_features.cli.summary import Status, Summary, collecting_warnings
-from beam_features.errors import BeamFeaturesError, DataSetExistsError, require
+from beam_features.errors import DataSetExistsError, require
 from beam_features.inputs.kinds.raw import shown
 from beam_features.storage.commit import should_write
 
@@ -44,7 +44,7 @@ def command(file: str, overrides: Overrides, as_json: bool, beam_arguments: tupl
             job = load_job(file, overrides)
             status = _run(job, beam_arguments)
             summary = Summary.of(job, status, warned, time.monotonic() - started)
-    except BeamFeaturesError as error:
+    except Exception as error:
         if as_json:
             click.echo(json.dumps({"status": "failed", "exit_code": exit_code(error), "error": str(error)}))
         raise

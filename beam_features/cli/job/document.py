@@ -32,6 +32,21 @@ class Node:
     def is_empty(self) -> bool:
         return self.value == "" and not self.quoted
 
+    @property
+    def text(self) -> str | None:
+        """None for a list or a mapping. But YAML takes a bare `{day}` for a mapping, and that is text."""
+        if isinstance(self.value, dict) and [item.is_empty for item in self.value.values()] == [True]:
+            return f"{{{next(iter(self.value))}}}"
+        return self.value if isinstance(self.value, str) else None
+
+    def scalars(self) -> Iterator["Node"]:
+        """Every value within that is text."""
+        if isinstance(self.value, str) or self.text is not None:
+            yield self
+        else:
+            for item in self.value.values() if isinstance(self.value, dict) else self.value:
+                yield from item.scalars()
+
 
 def parse(content: bytes) -> Node:
     text = _decode(content)
@@ -70,7 +85,7 @@ def _quote_question_marks(text: str) -> str:
         if isinstance(token, yaml.KeyToken) and isinstance(following, ends):
             marks.append(token.start_mark)
     for number, on_line in itertools.groupby(marks, lambda mark: mark.line):
-        cuts = [-1, *(mark.column for mark in on_line), None]
+        cuts = [-1, *(mark.column for mark in on_line), len(lines[number])]
         lines[number] = '"?"'.join(lines[number][start + 1 : end] for start, end in itertools.pairwise(cuts))
     return "".join(lines)
 
@@ -87,7 +102,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, lines: list[str]) -> LineError:
         return LineError(number + 1, "YAML does not allow tabs as indentation. Use spaces.")
     if began != number and "block" not in (error.context or ""):
         advice = f"Check the brackets, quotes and colons from line {began + 1} on."
-    elif re.search(r"[:\[,-]\s*[*?@%`|>]|\{\w+\}|: .*: ", line):
+    elif re.search(r"[:\[,-]\s*[*?@%`|>,]|\{\w+\}|: .*: ", line):
         advice = 'Put text in quotes if it starts with a sign such as * or ?, or holds braces or ": ".'
     else:
         advice = "Check the indentation, and that each colon has a space after it."

@@ -2,14 +2,14 @@
 
 import os
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from beam_features import files
 from beam_features.cli.job import document
 from beam_features.cli.job.document import Node
-from beam_features.cli.job.paths import Paths, as_written, parse_assignments, placeholders_in
+from beam_features.cli.job.paths import Paths, as_written, guess_format, parse_assignments, placeholders_in
 from beam_features.cli.job.problems import LineError, Problems, blaming
 from beam_features.cli.job.sections import (
     FitSection,
@@ -22,8 +22,8 @@ from beam_features.cli.job.sections import (
 )
 from beam_features.cli.job.specs import SpecReader
 from beam_features.cli.job.values import check_keys, items_of, keys_of, read_mapping, read_value
-from beam_features.errors import InputError, StorageError, UsageError, require, suggest
-from beam_features.inputs.reader import Reader, format_of
+from beam_features.errors import StorageError, UsageError, require, suggest
+from beam_features.inputs.reader import Reader
 from beam_features.spec.options import RowPolicy
 from beam_features.spec.spec import Spec, as_multi
 from beam_features.spec.splits import Splits
@@ -104,7 +104,7 @@ class _Loader:
         self._column_lines: dict[str, int] = {}
 
     def job(self) -> Job:
-        used = {name for text in _texts(self._root) for name in placeholders_in(text)}
+        used = {name for node in self._root.scalars() for name in placeholders_in(node.text or "")}
         for name in self._paths.values:
             require(name in used, f"--set {name}: {self._file} has no {{{name}}}.{suggest(name, used)}")
         with self._problems.noting():
@@ -138,7 +138,7 @@ class _Loader:
             written = [section.path] if isinstance(section.path, str) else section.path or []
             patterns = [self._here.pattern(as_written(text)) for text in self._overrides.input]
             patterns = patterns or [self._paths.pattern(text) for text in written]
-            format = section.format or guess_format(patterns, "Set input.format")
+            format = section.format or guess_format(patterns) or _format_by_keys(given.keys() - own.keys())
         values = read_mapping(node, own | reader_keys(format), f"input ({format})")
         with blaming(node.line, node.key_lines):
             RowPolicy(max_bad_rows=section.max_bad_rows)
@@ -193,33 +193,9 @@ class _Loader:
             return self._paths.path(output.path or ""), output, save
 
 
-def guess_format(patterns: Sequence[str], advice: str) -> str:
-    """By the extension of each pattern, or else of the local files that it stands for."""
-    found = set()
-    for pattern in patterns:
-        known = None if os.path.isdir(pattern) else format_of(pattern)
-        found |= {known} if known else _formats_within(pattern)
-    choices = ", ".join(typing.get_args(Format))
-    problem = "is of more than one format" if len(found) > 1 else "has no extension that tells its format"
-    if len(found) != 1 or None in found:
-        raise UsageError(f"the input {problem}. {advice} to one of {choices}.")
-    return str(found.pop())
-
-
-def _formats_within(pattern: str) -> set[str | None]:
-    if files.is_remote(pattern):
-        return {None}
-    paths = [info.path for info in files.match(pattern)] or list(files.walk(pattern))
-    if not paths:
-        raise InputError(f'No file matches "{pattern}".')
-    return {format_of(path) for path in paths if not os.path.basename(path).startswith(("_", ".")) and path[0] != "_"}
-
-
-def _texts(node: Node) -> Iterator[str]:
-    if isinstance(node.value, str):
-        yield node.value
-    elif isinstance(node.value, list):
-        yield from (text for item in node.value for text in _texts(item))
-    else:
-        for key, item in node.value.items():
-            yield from [f"{{{key}}}"] if item.is_empty else _texts(item)
+def _format_by_keys(keys: set[str]) -> str:
+    """Where the extension says nothing, a key such as `column_names` does."""
+    formats = typing.get_args(Format)
+    suiting = [format for format in formats if keys <= reader_keys(format).keys()]
+    require(len(suiting) == 1, f"no extension tells the input's format. Set format to one of {', '.join(formats)}.")
+    return str(suiting[0])

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from beam_features import files
-from beam_features.errors import UsageError, require, suggest
+from beam_features.errors import InputError, UsageError, require, suggest
 from beam_features.inputs.kinds.raw import shown
+from beam_features.inputs.reader import format_of
 
 _NAME = r"[^\W\d][\w-]*"
 _PLACEHOLDER = re.compile(rf"\{{\{{|\}}\}}|\{{({_NAME})\}}")
@@ -61,3 +62,19 @@ class Paths:
         """A path in which only the wildcards of `text` are wild, not those of the folder's name or of a value."""
         literal = self.path(text)
         return literal if os.path.exists(literal) else self.path(text, glob.escape)
+
+
+def guess_format(patterns: Iterable[str]) -> str | None:
+    """By the extension of each pattern, or else by those of the local files that it stands for."""
+    found: set[str | None] = set()
+    for pattern in patterns:
+        if files.is_remote(pattern) or (format_of(pattern) and not os.path.isdir(pattern)):
+            found.add(format_of(pattern))
+            continue
+        names = [os.path.basename(info.path) for info in files.match(pattern)] or list(files.walk(pattern))
+        if not names:
+            raise InputError(f'No file matches "{pattern}".')
+        found |= {format_of(name) for name in names if not re.search("(?:^|/)[_.]", name)}
+    known = sorted(filter(None, found))
+    require(len(known) < 2, f"the input mixes {' and '.join(known)} files, but a job reads one format.")
+    return found.pop() if len(found) == 1 else None

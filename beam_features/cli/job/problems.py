@@ -38,10 +38,15 @@ class Problems:
             yield
         except LineError as error:
             self._found[error.line, error.problem] = None
+            if len(self) > _MOST_SHOWN:
+                self.raise_any()
+
+    def __len__(self) -> int:
+        return len(self._found)
 
     def raise_any(self) -> None:
         lines = [f"{self._file}, line {line}: {problem}" for line, problem in sorted(self._found)]
         if len(lines) > _MOST_SHOWN:
-            lines[_MOST_SHOWN:] = [f"And {len(lines) - _MOST_SHOWN} more."]
+            lines[_MOST_SHOWN:] = ["There are more."]
         if lines:
             raise UsageError("\n".join(lines))

@@ -34,26 +34,32 @@ class SpecReader:
             raise LineError(
                 node.line, f"{what} must be a list, as in `- {{column: age, transformer: StandardScaler}}`."
             )
-        crosses = [entry for entry in node.value if "cross" in entry.key_lines]
-        parts, lines, whole = [], {}, True
-        for entry in (entry for entry in node.value if "cross" not in entry.key_lines):
-            with self._problems.noting():
-                whole, was_whole = False, whole
-                for part in _parts(entry):
-                    if (name := fields_of(part)[0].name) in lines:
-                        problem = f"{what} has a transformer called {shown(name)} on line {lines[name]} already."
-                        raise LineError(entry.line, f"{problem} Give one of them another name.")
-                    lines[name] = entry.line
-                    parts.append(part)
-                    for column in columns_of(part, fitting=True)[0]:
-                        self._column_lines.setdefault(column, _line_of(column, entry))
-                whole = was_whole
-        spec = FeatureSpec().combine(*parts)
-        for entry in crosses if whole else ():  # Else a cross would be blamed for the lack of a faulty entry.
-            with self._problems.noting(), blaming(entry.line):
-                cross = CrossEntry(**read_mapping(entry, keys_of(CrossEntry), "a cross"))
-                spec = spec.cross(cross.cross, cross.operation)
+        parts: dict[str, tuple[int, FeatureSpec]] = {}
+        problems_before = len(self._problems)
+        for entry in node.value:
+            if "cross" not in entry.key_lines:
+                with self._problems.noting():
+                    self._add(entry, parts, what)
+        spec = FeatureSpec().combine(*(part for _, part in parts.values()))
+        if len(self._problems) > problems_before:
+            return spec  # A cross would be blamed for the lack of a faulty entry.
+        for entry in node.value:
+            if "cross" in entry.key_lines:
+                with self._problems.noting(), blaming(entry.line):
+                    cross = CrossEntry(**read_mapping(entry, keys_of(CrossEntry), "a cross"))
+                    spec = spec.cross(cross.cross, cross.operation)
         return spec
+
+    def _add(self, entry: Node, parts: dict[str, tuple[int, FeatureSpec]], what: str) -> None:
+        """`parts` holds each transformer so far, with its line, by name."""
+        lines = {node.text: node.line for node in entry.scalars()}
+        for part in _parts(entry):
+            if (name := fields_of(part)[0].name) in parts:
+                problem = f"{what} has a transformer called {shown(name)} on line {parts[name][0]} already."
+                raise LineError(entry.line, f"{problem} Give one of them another name.")
+            parts[name] = entry.line, part
+            for column in columns_of(part, fitting=True)[0]:
+                self._column_lines.setdefault(column, lines.get(column, entry.line))
 
 
 def _parts(node: Node) -> Iterator[FeatureSpec]:
@@ -119,9 +125,3 @@ def _exactly_one(node: Node, keys: tuple[str, ...], known: list[str]) -> str:
     misspelt = {key: node for key in node.key_lines if key not in known and suggest(key, known)}
     check_keys(replace(node, value=misspelt), known, "an entry")
     raise LineError(node.line, f"an entry needs {' or '.join(keys)}.")
-
-
-def _line_of(column: str, entry: Node) -> int:
-    values = list(items_of(entry, "an entry").values())
-    values += [item for value in values if isinstance(value.value, list) for item in value.value]
-    return next((value.line for value in values if value.value == column), entry.line)

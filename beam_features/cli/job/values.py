@@ -95,10 +95,11 @@ def read_value(node: Node, annotation: Any, key: str) -> Any:
         return _list(node, node.value, forms[list], key)
     if isinstance(node.value, dict) and dict in forms:
         return _mapping(node, forms[dict], key)
-    if isinstance(node.value, dict) and str in forms and [item.is_empty for item in node.value.values()] == [True]:
-        return f"{{{next(iter(node.value))}}}"  # A bare placeholder, as in `period: {day}`.
+    if isinstance(node.value, dict) and str in forms and node.text:
+        return node.text
     if isinstance(node.value, str):
-        if not node.quoted and node.value in _NULLS and type(None) in forms:
+        # Where text would do, nothing at all is likelier a slip, as in `comment: #`.
+        if type(None) in forms and not node.quoted and node.value in _NULLS and not (node.is_empty and str in forms):
             return None
         if not node.quoted and re.fullmatch("[“”„‘’].*[“”‘’]", node.value):
             raise LineError(node.line, f'{key}: {node.value} has curly quotes. Use straight ones (").')
