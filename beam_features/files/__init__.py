@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
+import crc32c
+
 from beam_features.errors import StorageError
 from beam_features.files.local import LocalStore
 from beam_features.files.store import FileInfo, Store
@@ -29,7 +31,8 @@ def _store(path: str) -> Store:
 
 
 @contextmanager
-def _explained(action: str, path: str) -> Iterator[None]:
+def explained(action: str, path: str) -> Iterator[None]:
+    """Turns the system's errors into ours."""
     try:
         yield
     except OSError as error:
@@ -48,19 +51,31 @@ def join(folder: str, *names: str) -> str:
 
 def open_read(path: str) -> BinaryIO:
     """Open for seekable reading. Nothing is decompressed."""
-    with _explained("read", path):
+    with explained("read", path):
         return _store(path).open_read(path)
 
 
 def read_bytes(path: str) -> bytes:
-    with open_read(path) as file, _explained("read", path):
+    with open_read(path) as file, explained("read", path):
         return file.read()
 
 
+def checksum(path: str) -> int:
+    """The file's CRC-32C."""
+    crc = 0
+    with open_read(path) as file, explained("read", path):
+        while piece := file.read(1 << 20):
+            crc = crc32c.crc32c(piece, crc)
+    return crc
+
+
 @contextmanager
-def create(path: str) -> Iterator[BinaryIO]:
-    """Open for writing, with any missing folders. A failure may leave a partial file."""
-    with _explained("write", path), _store(path).create(path) as file:
+def create(path: str, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Open for writing, with any missing folders. A failure may leave a partial file.
+
+    A `durable` file survives a power cut once it is closed.
+    """
+    with explained("write", path), _store(path).create(path, durable) as file:
         yield file
 
 
@@ -83,7 +98,7 @@ def replace_bytes(path: str, content: bytes) -> None:
 
 def stat(path: str) -> FileInfo | None:
     """The file at exactly this path, or None if there is none (a folder is not a file)."""
-    with _explained("read", path):
+    with explained("read", path):
         return _store(path).stat(path)
 
 
@@ -91,39 +106,39 @@ def match(pattern: str) -> list[FileInfo]:
     """The file of this very name, else the files that the glob matches, sorted. `**` crosses folders."""
     if found := stat(pattern):
         return [found]
-    with _explained("list", pattern):
+    with explained("list", pattern):
         return sorted(_store(pattern).match(pattern))
 
 
 def walk(folder: str) -> dict[str, FileInfo]:
     """Every file below the folder, by its sorted, relative name. A missing folder is empty."""
-    with _explained("list", folder):
+    with explained("list", folder):
         return dict(sorted(_store(folder).walk(folder.rstrip("/") or folder)))
 
 
 def rename(moves: Sequence[tuple[str, str]]) -> None:
     """Move each file onto its target, replacing what is there. Each target changes in one step."""
     if moves:
-        with _explained("rename", moves[0][0]):
+        with explained("rename", moves[0][0]):
             _store(moves[0][0]).rename(moves)
 
 
 def delete(paths: Sequence[str]) -> None:
     """Delete the files. One that is already gone is no error."""
     if paths:
-        with _explained("delete", paths[0]):
+        with explained("delete", paths[0]):
             _store(paths[0]).delete(paths)
 
 
-def prune(folder: str) -> None:
-    """Remove the folder, and those below it, where they hold no file."""
-    _store(folder).prune(folder)
+def prune(folder: str, *, below: bool = True) -> None:
+    """Remove the folder, and those `below` it, where they are empty."""
+    _store(folder).prune(folder, below)
 
 
 @contextmanager
 def lock(folder: str) -> Iterator[None]:
     """Keep out others who ask for the same lock, where the store can do that."""
-    with _explained("write", folder):
+    with explained("write", folder):
         held: AbstractContextManager[None] = _store(folder).lock(folder)
     with held:
         yield

@@ -16,13 +16,12 @@ class LocalStore:
         return open(path, "rb")
 
     @contextmanager
-    def create(self, path: str) -> Iterator[BinaryIO]:
+    def create(self, path: str, durable: bool) -> Iterator[BinaryIO]:
         _make_parent(path)
         with open(path, "wb") as file:
             yield file
             file.flush()
-            # A commit drops the old data on the strength of this file, so it must survive a power cut.
-            if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            if durable and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 os.fsync(file.fileno())
 
     def stat(self, path: str) -> FileInfo | None:
@@ -51,8 +50,8 @@ class LocalStore:
             with suppress(FileNotFoundError):
                 os.remove(path)
 
-    def prune(self, folder: str) -> None:
-        for parent, _, _ in os.walk(folder, topdown=False):
+    def prune(self, folder: str, below: bool) -> None:
+        for parent in [parent for parent, _, _ in os.walk(folder, topdown=False)] if below else [folder]:
             with suppress(OSError):
                 os.rmdir(parent)
 

@@ -17,7 +17,7 @@ class RemoteStore:
         return cast(BinaryIO, FileSystems.open(path, **_RAW))
 
     @contextmanager
-    def create(self, path: str) -> Iterator[BinaryIO]:
+    def create(self, path: str, durable: bool) -> Iterator[BinaryIO]:
         with FileSystems.create(path, **_RAW) as file:
             yield file
 
@@ -39,7 +39,7 @@ class RemoteStore:
     def delete(self, paths: Sequence[str]) -> None:
         FileSystems.delete(list(paths))
 
-    def prune(self, folder: str) -> None:
+    def prune(self, folder: str, below: bool) -> None:
         """An object store has no empty folders."""
 
     def lock(self, folder: str) -> AbstractContextManager[None]:

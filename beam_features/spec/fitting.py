@@ -23,6 +23,9 @@ from beam_features.spec.tally import Tally
 from beam_features.summaries.summary import Summary
 from beam_features.transformers.contract import Transformer
 
+PARTITIONS = 64
+"""How many parts summaries are merged in. Saved summaries are stored by these parts."""
+
 
 @dataclass
 class Seen:
@@ -42,11 +45,11 @@ class Seen:
     def nbytes(self) -> int:
         return sum(summary.nbytes for summary in self.summaries.values())
 
-    def partition(self, count: int) -> dict[int, "Seen"]:
+    def partition(self) -> dict[int, "Seen"]:
         """Parts that can be merged and pruned apart from each other. The tally goes with part 0."""
         parts = {0: Seen(tally=self.tally)}
         for number, summary in self.summaries.items():
-            for part, piece in (summary.partition(count) or {number % count: summary}).items():
+            for part, piece in (summary.partition(PARTITIONS) or {number % PARTITIONS: summary}).items():
                 parts.setdefault(part, Seen()).summaries[number] = piece
         return parts
 

@@ -11,6 +11,12 @@ from beam_features.storage import names
 VERSION = 1
 
 
+def check_name(name: str) -> None:
+    """An overwrite deletes what a manifest names, so no name may lead out of the folder."""
+    if {"", ".", ".."} & set(name.replace("\\", "/").split("/")):
+        raise ValueError(f"{name!r} is not a name inside the folder.")
+
+
 @dataclass(frozen=True)
 class StoredFile:
     name: str
@@ -18,9 +24,7 @@ class StoredFile:
     crc32c: int
 
     def __post_init__(self) -> None:
-        # An overwrite deletes what the manifest names, so no name may lead out of the folder.
-        if {"", ".", ".."} & set(self.name.replace("\\", "/").split("/")):
-            raise ValueError(f"{self.name!r} is not a name inside the folder.")
+        check_name(self.name)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ FEATRAN_SETTINGS = "_featran_settings.json"
 SCIO_SPEC = "_tf_record_spec.json"
 SCHEMA = "_schema.pbtxt"
 STATISTICS = "_statistics.pb"
+SIDECARS = (INDEX, SETTINGS, FEATRAN_SETTINGS, SCIO_SPEC, SCHEMA, STATISTICS)
 BAD_ROWS = "_bad_rows"
 STAGING = "_staging"
 JOURNAL = "_commit.json"

@@ -1,0 +1,1 @@
+"""The PTransforms: thin, over the plain functions of the folders below."""

@@ -1,0 +1,75 @@
+"""The batches of rows behind any PCollection, for each pass over them."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+
+from beam_features.beam.read import files_behind, read_split
+from beam_features.inputs.reader import Reader, Split
+from beam_features.inputs.rows import Rows, rows_of
+
+_BATCH_RECORDS = 4096
+
+
+class Batches:
+    def __init__(self, pcollection: Any) -> None:
+        self.files = files_behind(pcollection)
+        self.rows = (
+            self.files.rows if self.files else pcollection | batch_elements() | "ToRows" >> beam.FlatMap(_to_rows)
+        )
+        self._passes = 0
+
+    def apply(self, label: str, step: "PassFn", known: Any, output_type: Any) -> Any:
+        """One pass. `known` is what the step needs to know: a plain value, or a PCollection of one.
+
+        A runner must hold whatever waits for a side input. So where there are files, it is given
+        their splits to hold, and the step that takes the side input reads them again.
+        """
+        source = self.rows
+        if isinstance(known, beam.PCollection):
+            known = beam.pvalue.AsSingleton(known)
+            if self.files:
+                source, step.reader, step.pass_number = self.files.splits, self.files.reader, self._passes
+        self._passes += 1
+        return source | label >> beam.ParDo(step, known).with_output_types(output_type)
+
+
+class PassFn(beam.DoFn):
+    """A step that takes batches of rows, or the splits to read them from."""
+
+    reader: Reader | None = None
+    pass_number = 0
+
+    def batches(self, element: Rows | Split) -> Iterator[Rows]:
+        if isinstance(element, Rows):
+            yield element
+        elif self.reader is not None:
+            yield from read_split(element, self.reader, self.pass_number)
+
+
+def batch_elements() -> beam.PTransform:
+    return beam.BatchElements(_BATCH_RECORDS, _BATCH_RECORDS, element_size_fn=_rows_in, record_metrics=False)
+
+
+def _is_table(element: Any) -> bool:
+    return type(element) is not dict and hasattr(type(element), "__arrow_c_stream__")
+
+
+def _rows_in(element: Any) -> int:
+    return max(len(element), 1) if _is_table(element) else 1
+
+
+def _to_rows(elements: Sequence[Any]) -> Iterator[Rows]:
+    for are_tables, group in itertools.groupby(elements, _is_table):
+        if not are_tables:
+            yield from rows_of(group, numbered=False)
+            continue
+        for schema, tables in itertools.groupby(group, lambda table: getattr(table, "schema", None)):
+            run = list(tables)
+            if isinstance(schema, pa.Schema) and len(run) > 1:
+                run = [pa.concat_tables(map(pa.table, run)).combine_chunks()]
+            for table in run:
+                yield from rows_of(table, numbered=False)

@@ -1,0 +1,49 @@
+"""How our batches and summaries travel between workers. This is never a stored format."""
+
+import io
+import pickle
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+from apache_beam.internal.cloudpickle import cloudpickle
+
+from beam_features.inputs.rows import Rows
+from beam_features.spec.extraction import Features
+
+
+class _Pickler(cloudpickle.CloudPickler):
+    """Also takes classes that a user defined in a script."""
+
+    def reducer_override(self, value: Any) -> Any:
+        # Pickled as it is, a slice of an Arrow array carries all of its parent.
+        if isinstance(value, pa.Array) and value.get_total_buffer_size() > 2 * value.nbytes + 4096:
+            return pa.concat_arrays([value]).__reduce__()
+        return super().reducer_override(value)
+
+
+def pack(value: Any) -> bytes:
+    """As bytes, a value is copied for each receiver, which may then change it."""
+    buffer = io.BytesIO()
+    _Pickler(buffer, pickle.HIGHEST_PROTOCOL).dump(value)
+    return buffer.getvalue()
+
+
+def unpack(packed: bytes) -> Any:
+    return pickle.loads(packed)
+
+
+class BatchCoder(beam.coders.Coder):
+    def encode(self, value: Rows | Features) -> bytes:
+        return pack(value)
+
+    def decode(self, encoded: bytes) -> Any:
+        return unpack(encoded)
+
+    def estimate_size(self, value: Rows | Features) -> int:
+        """Runners ask this of samples for their statistics, and by default it encodes the whole batch."""
+        return 256 * len(value)
+
+
+beam.coders.registry.register_coder(Rows, BatchCoder)
+beam.coders.registry.register_coder(Features, BatchCoder)

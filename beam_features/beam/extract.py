@@ -1,0 +1,265 @@
+"""`ExtractFeatures` and its result."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+from apache_beam.metrics import Metrics
+
+from beam_features.beam.batches import Batches, PassFn
+from beam_features.beam.fit import Fit
+from beam_features.beam.running import refuse_unsound_runner
+from beam_features.beam.steps import ReturnsResult, flat_step, map_step
+from beam_features.beam.worker_cache import SettingsDecoder
+from beam_features.errors import UsageError, require, suggest
+from beam_features.files import PathLike
+from beam_features.formats.merging import Collision
+from beam_features.inputs.reader import Split
+from beam_features.inputs.rows import Rows
+from beam_features.spec.extraction import Extractor, Features
+from beam_features.spec.fitted import FittedSpec
+from beam_features.spec.options import Layout, Naming, OnRejection, RowPolicy
+from beam_features.spec.settings import read_settings
+from beam_features.spec.spec import Spec, as_multi, columns_of
+from beam_features.spec.splits import Splits, SplitSizes
+from beam_features.spec.tally import Tally
+from beam_features.storage.history import History
+
+
+class ExtractFeatures(ReturnsResult):
+    """Fit a spec on a PCollection of records or Arrow batches, and apply it to them.
+
+    Args:
+        spec: May be left out where the settings name all their sources.
+        settings: A path, a `FittedSpec` or another extraction's `.settings`. With them nothing is fitted.
+        layout: `"flat"` (the default) writes one feature per column, `"vector"` one per transformer.
+        normalize_names: Whether keys are normalised by Featran's rule. They are by default.
+        on_collision: How a name that several specs have collapses: see `merge_examples`. `"last"` by default.
+        on_rejection: `"drop"` sets rows with a rejection aside.
+        max_bad_rows: How many bad rows may be set aside: a count, or a share below 1. A stream sets all aside.
+        splits: Each split's share, as in `{"train": 0.9, "test": 0.1}`, or the time before which its rows lie,
+            as in `{"train": "2026-01-01", "test": "rest"}`. The fit sees only the first.
+        split_by: The columns whose hash decides a row's split (by default all), or the time column.
+        summaries: A folder for incremental fits. This run's summaries are saved there under `period`,
+            and those of all other periods are merged into its fit.
+        period: The name of this run's rows, such as their day.
+        keep_ids: Earlier settings whose ids must stay valid, or True for those last fitted in `summaries`.
+    """
+
+    def __init__(
+        self,
+        spec: Spec | None = None,
+        settings: PathLike | FittedSpec | Any = None,
+        *,
+        layout: Layout | None = None,
+        normalize_names: bool | None = None,
+        on_collision: Collision | None = None,
+        on_rejection: OnRejection = "keep",
+        max_bad_rows: float = 0,
+        splits: SplitSizes | None = None,
+        split_by: str | Sequence[str] | None = None,
+        summaries: PathLike | None = None,
+        period: str | None = None,
+        keep_ids: bool | PathLike | FittedSpec = False,
+    ) -> None:
+        super().__init__()
+        options = {"layout": layout, "normalize_names": normalize_names, "on_collision": on_collision}
+        asked: dict[str, Any] = {option: value for option, value in options.items() if value is not None}
+        naming = Naming(**asked)
+        self._policy = RowPolicy(on_rejection, max_bad_rows)
+        require(splits is not None or split_by is None, "split_by needs splits.")
+        self._splits = None if splits is None else Splits(splits, split_by)
+        if spec is None and isinstance(settings, FittedSpec):
+            spec = settings._spec
+        self._decoder = SettingsDecoder(None if spec is None else as_multi(spec), asked)
+        self._fit = self._given = self._known = None
+        if settings is None:
+            if spec is None:
+                raise UsageError("ExtractFeatures needs a spec, or settings.")
+            require((summaries is None) == (period is None), "summaries and period go together.")
+            require(
+                keep_ids is not True or summaries, "keep_ids=True needs summaries. Or give it the earlier settings."
+            )
+            history = None if summaries is None else History(summaries, str(period), as_multi(spec))
+            earlier = keep_ids if isinstance(keep_ids, bool) else _text_of(keep_ids)
+            self._fit = Fit(as_multi(spec), naming, self._policy, self._splits, history, earlier, self._decoder)
+            return
+        require(
+            summaries is None and not keep_ids,
+            "With settings nothing is fitted, so summaries and keep_ids cannot apply.",
+        )
+        self._given = settings if isinstance(settings, beam.PCollection) else _text_of(settings)
+        if isinstance(self._given, str):
+            self._known = self._decoder.decode(self._given)
+
+    def expand(self, records: Any) -> "Extracted":
+        refuse_unsound_runner(type(records.pipeline.runner).__name__)
+        require(
+            records.is_bounded or not self._fit,
+            "An unbounded input cannot be fitted: it never ends. Fit on stored rows in a batch job, "
+            "then pass its output folder as ExtractFeatures(spec, settings=...).",
+        )
+        # A bad message that failed the job would be retried for ever.
+        policy = self._policy if records.is_bounded else RowPolicy(self._policy.on_rejection, float("inf"))
+        batches, spec = Batches(records), self._known._spec if self._known else self._decoder.spec
+        if batches.files:
+            names = columns_of(spec, fitting=bool(self._fit))[0] if spec else []
+            batches.files.check_columns([*names, *(self._splits.by if self._splits else ())])
+            if policy.max_bad_rows:
+                batches.files.hand_over_bad_rows()
+        settings = self._fit.settings(batches) if self._fit else self._given
+        if isinstance(self._given, beam.PCollection):
+            settings |= "SettingsText" >> beam.Map(_as_text).with_output_types(str)
+        step = _Apply(self._decoder, policy, self._splits, fitting=bool(self._fit))
+        features = batches.apply("Apply", step, settings, Features)
+        verdict = None
+        if 0 < policy.max_bad_rows < float("inf"):
+            tallies = features | "Tally" >> beam.Map(lambda batch: batch.tally).with_output_types(Any)
+            everywhere = beam.pvalue.AsIter(tallies | "Unwindow" >> beam.WindowInto(beam.window.GlobalWindows()))
+            verdict = records.pipeline | beam.Impulse() | "JudgeBadRows" >> map_step(_judge, everywhere, policy)
+        naming = self._fit.naming if self._fit else self._known._naming if self._known else None
+        label = features.producer.full_label.removesuffix("/Apply")
+        return Extracted(
+            features, label, settings, self._decoder, naming, verdict, self._splits.names if self._splits else ()
+        )
+
+
+class Extracted:
+    """The result of `ExtractFeatures`. Its members are PCollections, and each is built only if it is used.
+
+    With splits, `extracted["train"]` is the result for one of them.
+    """
+
+    def __init__(
+        self,
+        features: Any,
+        label: str,
+        settings: Any,
+        decoder: SettingsDecoder,
+        naming: Naming | None,
+        verdict: Any,
+        splits: Sequence[str],
+    ) -> None:
+        self._features, self._label, self._settings, self._decoder = features, label, settings, decoder
+        self._naming, self._verdict, self._splits = naming, verdict, splits
+        self._narrowed: dict[str, Extracted] = {}
+        features._beam_features_extracted = self
+
+    def __or__(self, transform: Any) -> Any:
+        """A save takes the features in bulk. Any other transform is given `.examples`."""
+        in_bulk = getattr(getattr(transform, "transform", transform), "_takes_features", False)
+        return (self._features if in_bulk else self.examples) | transform
+
+    def __getitem__(self, split: str) -> "Extracted":
+        require(split in self._splits, f"There is no split {split!r}.{suggest(str(split), self._splits)}")
+        if split not in self._narrowed:
+            label = f"{self._label}/{split}"
+            ours = self._features | f"{label}/Select" >> beam.Filter(lambda batch: batch.split == split)
+            self._narrowed[split] = Extracted(
+                ours, label, self._settings, self._decoder, self._naming, self._verdict, ()
+            )
+        return self._narrowed[split]
+
+    @cached_property
+    def examples(self) -> Any:
+        """For each row, a list with one Example per spec."""
+        self._require_one_split()
+        return self._each("Examples", Features.example_groups, Any)
+
+    @cached_property
+    def batches(self) -> Any:
+        """Arrow batches with a column for each merged feature, as `FittedSpec.transform` gives them."""
+        self._require_one_split()
+        return self._each("Batches", lambda batch: [batch.to_arrow()] if len(batch) else [], pa.RecordBatch)
+
+    @cached_property
+    def rejections(self) -> Any:
+        """A `Rejection` for each note on a row."""
+        return self._each("Rejections", Features.rejections, Any)
+
+    @cached_property
+    def bad_rows(self) -> Any:
+        """A `BadRow` for each row that was set aside."""
+        return self._each("BadRows", lambda batch: batch.set_aside, Any)
+
+    @cached_property
+    def settings(self) -> Any:
+        """One element: the text of the settings file."""
+        if not isinstance(self._settings, str):
+            return self._settings
+        start = self._features.pipeline | f"{self._label}/Start" >> beam.Impulse()
+        return start | f"{self._label}/Settings" >> beam.Map(lambda _, text: text, self._settings).with_output_types(
+            str
+        )
+
+    @cached_property
+    def feature_names(self) -> Any:
+        """One element: the list of the merged Examples' keys."""
+        decoder = self._decoder
+        return self.settings | f"{self._label}/Names" >> beam.Map(lambda text: decoder.decode(text).feature_names)
+
+    @cached_property
+    def _rule(self) -> Any:
+        """The collision rule, where it is known only once the settings are."""
+        decoder = self._decoder
+        return self.settings | f"{self._label}/Rule" >> beam.Map(lambda text: decoder.decode(text)._naming.on_collision)
+
+    @property
+    def _settings_argument(self) -> Any:
+        """The settings' text, as an argument for a step."""
+        return self._settings if isinstance(self._settings, str) else beam.pvalue.AsSingleton(self._settings)
+
+    def _each(self, name: str, function: Any, output_type: Any) -> Any:
+        return self._features | f"{self._label}/{name}" >> flat_step(function).with_output_types(output_type)
+
+    def _require_one_split(self) -> None:
+        if self._splits:
+            raise UsageError(f'That would mix the splits. Choose one first, as in extracted["{self._splits[0]}"].')
+
+
+def extracted_behind(pcollection: Any) -> Extracted | None:
+    return getattr(pcollection, "_beam_features_extracted", None)
+
+
+def _text_of(settings: PathLike | FittedSpec) -> str:
+    return settings.to_json() if isinstance(settings, FittedSpec) else read_settings(settings)
+
+
+def _as_text(settings: Any) -> str:
+    return settings.to_json() if isinstance(settings, FittedSpec) else str(settings)
+
+
+def _judge(_: bytes, tallies: Iterable[Tally], policy: RowPolicy) -> None:
+    tally = Tally.sum(tallies)
+    policy.check(tally.bad, tally.first_bad_row, tally.read)
+
+
+class _Apply(PassFn):
+    def __init__(self, decoder: SettingsDecoder, policy: RowPolicy, splits: Splits | None, *, fitting: bool) -> None:
+        super().__init__()
+        self._decoder, self._policy, self._splits, self._fitting = decoder, policy, splits, fitting
+        self._ready: tuple[str, FittedSpec, Extractor] | None = None
+
+    def start_bundle(self) -> None:
+        self._bad = 0
+
+    def process(self, element: Rows | Split, settings: str) -> Iterator[Features]:
+        if self._ready is None or self._ready[0] != settings:
+            fitted = self._decoder.decode(settings)
+            self._ready = settings, fitted, Extractor(fitted._spec, fitted._fits, fitting=self._fitting)
+        _, fitted, extractor = self._ready
+        for rows in self.batches(element):
+            for features in extractor.extract(rows, fitted._plan, self._policy, self._splits):
+                self._bad += features.tally.bad
+                self._policy.check(self._bad, features.tally.first_bad_row)
+                _count(features.tally)
+                yield features
+
+
+def _count(tally: Tally) -> None:
+    counts = {"rows_read": tally.read, "rows_written": tally.written, "rows_set_aside": tally.set_aside}
+    counts |= {f"rejections/{name}/{kind}": count for (name, kind), count in tally.rejections.items()}
+    for name, count in counts.items():
+        Metrics.counter("beam_features", name).inc(count)

@@ -1,0 +1,112 @@
+"""What a save is made from: pieces, each with some records or with the account of some rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from beam_features.errors import UsageError
+from beam_features.formats.columns import FeatureColumn
+from beam_features.formats.encoding import encode_examples
+from beam_features.formats.framing import frame_records
+from beam_features.formats.merging import Collision, serialized
+from beam_features.spec.extraction import Features
+from beam_features.spec.fitted import FittedSpec
+from beam_features.spec.tally import Tally
+from beam_features.statistics.collector import Statistics
+from beam_features.storage import names
+from beam_features.storage.commit import Draft
+from beam_features.storage.drafting import Contents, count_records, draft
+from beam_features.storage.observed import Observed, merge_groups
+from beam_features.storage.options import SaveOptions
+from beam_features.storage.shards import StagedShard
+from beam_features.storage.spool import Framed
+from beam_features.storage.staging import StagedFile
+
+
+@dataclass
+class Piece:
+    folder: str = ""
+    """The name of its split, if it has one."""
+    framed: Framed | None = None
+    columns: Sequence[FeatureColumn] = ()
+    """The same records, if they are needed for statistics or for the schema."""
+    from_user: bool = False
+    tally: Tally | None = None
+    set_aside: bytes = b""
+    """JSON lines."""
+    order: tuple[int, ...] = ()
+
+
+def account_of(features: Features, by_split: bool) -> Piece:
+    lines = "".join(f"{row.to_json()}\n" for row in features.set_aside).encode()
+    return Piece((features.split or "") * by_split, tally=features.tally, set_aside=lines, order=features.source.order)
+
+
+def piece_of(features: Features, by_split: bool, asked: Collision | None) -> Piece:
+    check_same_rule(features.plan.rule, asked)
+    piece = account_of(features, by_split)
+    piece.columns = features.merged_columns()
+    piece.framed = Framed(*encode_examples(piece.columns, len(features), framed=True), piece.order)
+    return piece
+
+
+def piece_of_groups(groups: Sequence[Any], rule: Collision, asked: Collision | None) -> Piece:
+    check_same_rule(rule, asked)
+    columns = merge_groups(groups, rule)
+    return Piece(framed=Framed(*encode_examples(columns, len(groups), framed=True)), columns=columns, from_user=True)
+
+
+def piece_of_payloads(payloads: Sequence[Any]) -> Piece:
+    return Piece(framed=Framed(*frame_records(list(map(serialized, payloads)))))
+
+
+def check_same_rule(extractors: Collision, asked: Collision | None) -> None:
+    if asked not in (None, extractors):
+        raise UsageError(
+            f'A save follows its extractor\'s on_collision ("{extractors}"), so that serving agrees with the files. '
+            f'Give "{asked}" to ExtractFeatures instead.'
+        )
+
+
+@dataclass
+class Notes:
+    """All that is kept of some pieces of one folder, besides their records."""
+
+    tally: Tally = field(default_factory=Tally)
+    observed: Observed = field(default_factory=Observed)
+    statistics: Statistics | None = None
+    set_aside: list[tuple[tuple[int, ...], StagedFile]] = field(default_factory=list)
+
+    def add(self, piece: Piece, options: SaveOptions) -> None:
+        if piece.tally:
+            self.tally.add(piece.tally)
+        if piece.from_user:
+            self.observed.add(piece.columns)
+        if options.statistics and piece.framed:
+            self.statistics = self.statistics or Statistics()
+            self.statistics.add(piece.columns, len(piece.framed.offsets) - 1)
+
+    def merge(self, other: "Notes") -> None:
+        self.tally.add(other.tally)
+        self.observed.merge(other.observed)
+        self.set_aside += other.set_aside
+        if other.statistics is not None:
+            self.statistics = other.statistics if self.statistics is None else self.statistics.merge(other.statistics)
+
+    def draft(
+        self,
+        shards: Iterable[StagedShard],
+        fitted: FittedSpec | None,
+        options: SaveOptions,
+        *,
+        observed: bool,
+        **place: Any,
+    ) -> Draft:
+        """`observed`: the records came from a user's steps, so the sidecars follow what they were seen to hold."""
+        shards = list(shards)
+        set_aside = [file for _, file in sorted(self.set_aside, key=lambda pair: (pair[0], pair[1].crc32c))]
+        contents = Contents(fitted, self.tally, set_aside, self.observed if observed else None, **place)
+        if options.statistics:
+            types = contents.types(count_records(shards))
+            contents.sidecars[names.STATISTICS] = (self.statistics or Statistics()).to_bytes(types)
+        return draft(shards, contents, options)

@@ -1,0 +1,134 @@
+"""Reading files as Arrow batches."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+
+from beam_features import files
+from beam_features.beam import running
+from beam_features.errors import InputError, UsageError, suggest
+from beam_features.formats.plain import field_types
+from beam_features.inputs.csv import CsvReader
+from beam_features.inputs.jsonl import JsonLinesReader
+from beam_features.inputs.parquet import ParquetReader
+from beam_features.inputs.reader import InputFile, Reader, Split
+from beam_features.inputs.rows import Rows
+
+Paths = files.PathLike | Sequence[files.PathLike]
+
+
+def read_split(split: Split, reader: Reader, pass_number: int) -> Iterator[Rows]:
+    yield from reader.read(split)
+    for listener in running.progress_listeners:
+        listener(pass_number, split.size)
+
+
+class _ToBatch(beam.DoFn):
+    accounted_for = False
+    """Whether an extractor sets this reader's unreadable lines aside. Otherwise they fail the job."""
+
+    def process(self, rows: Rows) -> Iterator[pa.RecordBatch]:
+        if rows.unreadable and not self.accounted_for:
+            raise InputError(rows.unreadable[0].message)
+        if len(rows):
+            yield rows.to_batch()
+
+
+@dataclass(frozen=True)
+class ReadFiles:
+    """What lies behind a reader's output, for an extractor that is given that output directly."""
+
+    reader: Reader
+    matched: Any
+    splits: Any
+    rows: Any
+    last_step: beam.ParDo
+
+    def check_columns(self, names: Sequence[str]) -> None:
+        """Fail soon if no file has one of these columns."""
+        _ = self.matched | "CheckColumns" >> beam.Map(self.reader.check_columns, names)
+
+    def hand_over_bad_rows(self) -> None:
+        self.last_step.fn.accounted_for = self.last_step.dofn.accounted_for = True
+
+
+def files_behind(pcollection: Any) -> ReadFiles | None:
+    return getattr(pcollection, "_beam_features_files", None)
+
+
+class ReadRows(beam.PTransform):
+    """The Arrow batches of any reader."""
+
+    def __init__(self, reader: Reader) -> None:
+        super().__init__()
+        self.reader = reader
+
+    def default_label(self) -> str:
+        paths = [self.reader.path] if isinstance(self.reader.path, str) else self.reader.path
+        return f"{type(self).__name__}({step_name(paths[0])})"
+
+    def expand(self, begin: Any) -> Any:
+        running.refuse_unsound_runner(type(begin.pipeline.runner).__name__)
+        matched = begin | beam.Impulse() | "Match" >> beam.Map(_match, self.reader)
+        splits = (
+            matched
+            | "EachFile" >> beam.FlatMap(lambda found: found).with_output_types(Any)
+            | "SpreadFiles" >> beam.Reshuffle()
+            | "Split" >> beam.FlatMap(_splits, self.reader).with_output_types(Any)
+            | "SpreadSplits" >> beam.Reshuffle()
+        )
+        rows = splits | "Read" >> beam.FlatMap(read_split, self.reader, 0)
+        last_step = beam.ParDo(_ToBatch())
+        batches = rows | "ToArrow" >> last_step
+        batches._beam_features_files = ReadFiles(self.reader, matched, splits, rows, last_step)
+        return batches
+
+
+def step_name(path: str) -> str:
+    """A path for a label, in which a slash would stand for nesting."""
+    return path.replace("/", "|")
+
+
+def _match(_: bytes, reader: Reader) -> list[InputFile]:
+    matched = reader.match()
+    reader.check_columns(matched, ())
+    return matched
+
+
+def _splits(file: InputFile, reader: Reader) -> Iterable[Split]:
+    return reader.splits(file)
+
+
+def reader_of(cls: type[Reader], path: Paths, options: dict[str, Any]) -> Reader:
+    for key in options.keys() - field_types(cls).keys():
+        raise UsageError(f'"{key}" is not an option of this reader.{suggest(key, field_types(cls))}')
+    # Absolute, since a worker may have another working directory.
+    paths = [files.absolute(one) for one in path] if isinstance(path, list | tuple) else files.absolute(path)  # type: ignore[arg-type]
+    return cls(paths, **options)
+
+
+class ReadCsv(ReadRows):
+    """CSV and TSV files, as Arrow batches of text. `docs/input.md` lists the options.
+
+    The usual ones are `column_names`, `column_types`, `skip_rows`, `null_values` and `trim`.
+    """
+
+    def __init__(self, path: Paths, *, columns: Sequence[str] | None = None, **options: Any) -> None:
+        super().__init__(reader_of(CsvReader, path, {"columns": columns, **options}))
+
+
+class ReadParquet(ReadRows):
+    """Parquet files, as Arrow batches."""
+
+    def __init__(self, path: Paths, *, columns: Sequence[str] | None = None, **options: Any) -> None:
+        super().__init__(reader_of(ParquetReader, path, {"columns": columns, **options}))
+
+
+class ReadJsonLines(ReadRows):
+    """Files with one JSON object on each line, as Arrow batches."""
+
+    def __init__(self, path: Paths, *, columns: Sequence[str] | None = None, **options: Any) -> None:
+        super().__init__(reader_of(JsonLinesReader, path, {"columns": columns, **options}))

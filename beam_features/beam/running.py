@@ -1,0 +1,118 @@
+"""Choosing a runner, and running a pipeline for the command line."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+
+from beam_features import errors
+from beam_features.errors import BeamFeaturesError, UsageError, require, suggest
+
+progress_listeners: list[Callable[[int, int], None]] = []
+"""Told the number of the pass and the bytes of each split that a worker in this process has read."""
+
+
+def local_options(workers: int | None = None, **options: Any) -> PipelineOptions:
+    """Options for Beam's local runner that download nothing. By default Beam would fetch Prism.
+
+    More than one worker run as threads, or as processes with `direct_running_mode="multi_processing"`.
+    Any other Beam option can be given by keyword.
+    """
+    require(workers is None or workers >= 1, "workers must be at least 1.")
+    return PipelineOptions([], **_local(workers) | options)
+
+
+def _local(workers: int | None) -> dict[str, Any]:
+    # Told to find Prism at a path where it is not, Beam goes on to the runner that suits the pipeline.
+    chosen: dict[str, Any] = {"runner": "DirectRunner", "prism_location": "no-prism"}
+    if workers and workers > 1:
+        chosen |= {"direct_num_workers": workers, "direct_running_mode": "multi_threading"}
+    return chosen
+
+
+def refuse_unsound_runner(name: str) -> None:
+    require(
+        "dask" not in name.lower(),
+        "Beam's DaskRunner silently gives wrong results for combines that are used as side inputs, so a fit "
+        "and the row counts would be wrong. Use bf.local_options(), Dataflow, Flink or Spark.",
+    )
+
+
+def run_pipeline(
+    build: Callable[[beam.Pipeline], Any],
+    beam_arguments: Sequence[str] = (),
+    *,
+    workers: int | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> None:
+    """Build and run a pipeline without Beam's logs, and raise a worker's error as it was raised there."""
+    options, saved = options_of(beam_arguments, workers), None
+    with _quiet(), _listening(on_progress):
+        try:
+            pipeline = beam.Pipeline(options=options)
+        except ValueError as error:
+            raise UsageError(f"Beam refuses its options: {error}") from None
+        try:
+            saved = build(pipeline)
+            pipeline.run().wait_until_finish()
+        except BaseException as error:
+            if saved is not None:
+                with suppress(BeamFeaturesError):
+                    saved._discard_staged()
+            raise _original(error) from None
+
+
+def options_of(arguments: Sequence[str], workers: int | None = None) -> PipelineOptions:
+    """Beam's options from command-line arguments, over those of `local_options`."""
+    flags = {argument[2:].partition("=")[0] for argument in arguments if argument.startswith("--")}
+    with _quiet():
+        known = PipelineOptions([]).get_all_options()
+        for flag in sorted(flags):
+            # Beam also takes the singular of an option that can be repeated.
+            if not {flag, f"{flag}s", flag.removeprefix("no_"), flag.replace("-", "_")} & known.keys():
+                raise UsageError(
+                    f"--{flag} is neither an option of this command nor one of Beam's.{suggest(flag, known)}"
+                )
+    runner = PipelineOptions(list(arguments)).view_as(StandardOptions).runner or "direct"
+    refuse_unsound_runner(runner)
+    defaults = {}
+    if runner.lower() in ("direct", "directrunner"):
+        defaults = _local(None if {"direct_num_workers", "direct_running_mode"} & flags else workers)
+    return PipelineOptions([*(f"--{key}={value}" for key, value in defaults.items() if key not in flags), *arguments])
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    before = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logging.disable(before)
+
+
+@contextmanager
+def _listening(listener: Callable[[int, int], None] | None) -> Iterator[None]:
+    progress_listeners.extend(filter(None, [listener]))
+    try:
+        yield
+    finally:
+        progress_listeners.clear()
+
+
+def _original(error: BaseException) -> BaseException:
+    """Runners report a worker's exception as text, with the name of the step appended."""
+    text = f"{type(error).__module__}.{type(error).__name__}: {error}"
+    pattern = (
+        r"beam_features\.[\w.]+\.(\w+): (.*?)(?: \[while running '[^\n]*'\]|\n\nDuring handling|\n\nThe above|\s*\Z)"
+    )
+    found = re.findall(pattern, text, re.DOTALL)
+    if not found:
+        return error
+    name, message = found[-1]
+    original: BaseException = getattr(errors, name, BeamFeaturesError)(message)
+    return original

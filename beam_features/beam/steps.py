@@ -1,0 +1,21 @@
+"""Steps made of plain functions, whose annotations Beam should not read as its own type hints."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import apache_beam as beam
+
+
+def map_step(function: Callable[..., Any], *arguments: Any) -> beam.PTransform:
+    return flat_step(lambda *given: [function(*given)], *arguments)
+
+
+def flat_step(function: Callable[..., Iterable[Any]], *arguments: Any) -> beam.PTransform:
+    return beam.FlatMap(lambda element, *given: function(element, *given), *arguments).with_output_types(Any)
+
+
+class ReturnsResult(beam.PTransform):
+    """A PTransform whose `expand` returns a plain object. Beam would warn that its annotation is no type hint."""
+
+    def default_type_hints(self) -> Any:
+        return beam.typehints.decorators.IOTypeHints.empty()

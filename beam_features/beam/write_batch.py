@@ -1,0 +1,162 @@
+"""Writing a bounded PCollection of pieces: spool, plan, assemble, commit."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.transforms.window import GlobalWindows
+
+from beam_features import files
+from beam_features.beam.coding import pack, unpack
+from beam_features.beam.pieces import Notes, Piece
+from beam_features.beam.steps import flat_step
+from beam_features.beam.worker_cache import SettingsDecoder
+from beam_features.errors import BeamFeaturesWarning
+from beam_features.storage import names, shuffling
+from beam_features.storage.commit import commit, should_write
+from beam_features.storage.manifest import Manifest
+from beam_features.storage.options import SaveOptions
+from beam_features.storage.shards import ShardPlan, StagedShard, assemble, plan_shards
+from beam_features.storage.spool import Spool, SpooledBlock
+from beam_features.storage.staging import Staging, StagingWriter
+from beam_features.storage.writer import spool_all
+
+_Blocks = tuple[str, list[SpooledBlock]]
+Committed = tuple[str, Manifest]
+"""A data set's folder and its manifest."""
+
+
+@dataclass(frozen=True)
+class Destination:
+    staging: Staging
+    options: SaveOptions
+    splits: Sequence[str]
+    decoder: SettingsDecoder | None
+    observed: bool
+
+    @property
+    def folders(self) -> Sequence[str]:
+        return self.splits or [""]
+
+
+def write_batch(pieces: Any, to: Destination, settings: Any, verdict: Any) -> Any:
+    """Gives each `Committed`. Nothing is committed before the `verdict` on the bad rows, if there is to be one."""
+    start = pieces.pipeline | "Start" >> beam.Impulse()
+    checked = start | "CheckFolder" >> beam.Map(
+        lambda _: should_write(to.staging.root, to.splits, to.options.if_exists)
+    )
+    spooled = pieces | "Spool" >> beam.ParDo(_Spool(to)).with_output_types(Any)
+    if spooled.windowing.windowfn != GlobalWindows():
+        spooled |= "Unwindow" >> beam.WindowInto(GlobalWindows())
+    blocks = spooled | "Blocks" >> beam.Map(lambda found: found[:2]).with_output_types(Any)
+    notes = spooled | "Notes" >> beam.Map(lambda found: found[::2]).with_output_types(tuple[str, bytes])
+    if to.options.shuffle is not None:
+        blocks = (
+            start
+            | "PlanShuffle" >> flat_step(_plan_hands, beam.pvalue.AsIter(blocks))
+            | "SpreadHands" >> beam.Reshuffle()
+            | "Deal" >> flat_step(_deal, to).with_output_types(tuple[tuple[str, int], bytes])
+            | "ByBucket" >> beam.GroupByKey()
+            | "Gather" >> flat_step(_gather, to)
+        )
+    if verdict is not None:
+        checked |= "AwaitVerdict" >> beam.Map(lambda wanted, _: wanted, beam.pvalue.AsList(verdict))
+    shards = (
+        checked
+        | "PlanShards" >> flat_step(_plan, beam.pvalue.AsIter(blocks), to)
+        | "SpreadShards" >> beam.Reshuffle()
+        | "Assemble" >> flat_step(_assemble, to)
+    )
+    return checked | "Commit" >> flat_step(_commit, beam.pvalue.AsIter(shards), beam.pvalue.AsIter(notes), settings, to)
+
+
+def existing(to: Destination) -> Iterator[Committed]:
+    """The data sets that the output folder holds."""
+    for name in to.folders:
+        folder = files.join(to.staging.root, name)
+        if files.stat(files.join(folder, names.MANIFEST)):
+            yield folder, Manifest.read(folder)
+
+
+class _Spool(beam.DoFn):
+    def __init__(self, to: Destination) -> None:
+        super().__init__()
+        self._to = to
+
+    def start_bundle(self) -> None:
+        self._spools: dict[str, Spool] = defaultdict(lambda: Spool(self._to.staging, self._to.options.spool_codec))
+        self._notes: dict[str, Notes] = defaultdict(Notes)
+        self._set_aside: dict[str, tuple[tuple[int, ...], StagingWriter]] = {}
+
+    def process(self, piece: Piece) -> None:
+        self._notes[piece.folder].add(piece, self._to.options)
+        if piece.framed:
+            self._spools[piece.folder].add(piece.framed)
+        if piece.set_aside:
+            if piece.folder not in self._set_aside:
+                self._set_aside[piece.folder] = piece.order, self._to.staging.create()
+            self._set_aside[piece.folder][1].write(piece.set_aside)
+
+    def finish_bundle(self) -> Iterator[Any]:
+        for folder, (order, writer) in self._set_aside.items():
+            writer.close()
+            self._notes[folder].set_aside.append((order, writer.staged))
+        for folder, notes in self._notes.items():
+            yield GlobalWindows.windowed_value((folder, self._spools[folder].close(), pack(notes)))
+
+
+def _by_folder(found: Iterable[tuple[str, Iterable[Any]]]) -> dict[str, list[Any]]:
+    grouped = defaultdict(list)
+    for folder, items in found:
+        grouped[folder] += items
+    return grouped
+
+
+def _plan_hands(_: bytes, blocks: Iterable[_Blocks]) -> Iterator[tuple[str, shuffling.Hand]]:
+    return ((folder, hand) for folder, found in _by_folder(blocks).items() for hand in shuffling.plan_hands(found))
+
+
+def _deal(task: tuple[str, shuffling.Hand], to: Destination) -> Iterator[tuple[tuple[str, int], bytes]]:
+    for bucket, dealt in shuffling.deal(task[1], to.options.spool_codec, to.options.shuffle or 0):
+        yield (task[0], bucket), pack(dealt)
+
+
+def _gather(group: tuple[tuple[str, int], Iterable[bytes]], to: Destination) -> Iterator[_Blocks]:
+    (folder, bucket), dealt = group
+    yield folder, spool_all(to.staging, [shuffling.gather(bucket, map(unpack, dealt))], to.options)
+
+
+def _plan(wanted: bool, blocks: Iterable[_Blocks], to: Destination) -> Iterator[tuple[str, ShardPlan]]:
+    found = _by_folder(blocks)
+    return ((folder, plan) for folder in to.folders if wanted for plan in plan_shards(found[folder], to.options))
+
+
+def _assemble(task: tuple[str, ShardPlan], to: Destination) -> Iterator[tuple[str, list[StagedShard]]]:
+    yield task[0], [assemble(task[1], to.options, to.staging)]
+
+
+def _commit(
+    wanted: bool,
+    shards: Iterable[tuple[str, list[StagedShard]]],
+    packed_notes: Iterable[tuple[str, bytes]],
+    settings: str | None,
+    to: Destination,
+) -> Iterator[Committed]:
+    if not wanted:
+        to.staging.discard()
+        return existing(to)
+    notes, staged = {folder: Notes() for folder in to.folders}, _by_folder(shards)
+    for folder, packed in packed_notes:
+        notes[folder].merge(unpack(packed))
+    fitted = to.decoder.decode(settings) if to.decoder and settings else None
+    drafts = {
+        folder: found.draft(staged[folder], fitted, to.options, observed=to.observed, split=folder or None)
+        for folder, found in notes.items()
+    }
+    commit(to.staging, drafts, to.options.if_exists)
+    for message in dict.fromkeys(message for draft in drafts.values() for message in draft.manifest.warnings):
+        warnings.warn(message, BeamFeaturesWarning, stacklevel=1)
+    return existing(to)

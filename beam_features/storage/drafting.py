@@ -1,0 +1,90 @@
+"""The last step before a commit: the sidecars and the manifest of some staged shards."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import crc32c
+
+from beam_features.formats.columns import FeatureKind
+from beam_features.formats.feature_types import FeatureType
+from beam_features.spec.fitted import FittedSpec
+from beam_features.spec.fitting import fit_warnings
+from beam_features.spec.spec import fields_of
+from beam_features.spec.tally import Tally
+from beam_features.storage import names, sidecars
+from beam_features.storage.commit import Draft
+from beam_features.storage.manifest import Index, Manifest, RowCounts, Shard, StoredFile
+from beam_features.storage.observed import Observed
+from beam_features.storage.options import SaveOptions
+from beam_features.storage.shards import StagedShard
+from beam_features.storage.staging import StagedFile
+
+
+@dataclass
+class Contents:
+    """What is known about one data set's records, beyond their bytes."""
+
+    fitted: FittedSpec | None = None
+    tally: Tally = field(default_factory=Tally)
+    set_aside: list[StagedFile] = field(default_factory=list)
+    observed: Observed | None = None
+    """Set where the records came from a user's own steps."""
+    sidecars: dict[str, bytes] = field(default_factory=dict)
+    split: str | None = None
+    window: str | None = None
+
+    def types(self, records: int) -> list[FeatureType]:
+        declared = self.fitted._plan.types if self.fitted else []
+        return declared if self.observed is None else self.observed.types(declared, records)
+
+
+def count_records(shards: Iterable[StagedShard]) -> int:
+    return sum(sum(shard.blocks.records) for shard in shards)
+
+
+def draft(shards: Iterable[StagedShard], contents: Contents, options: SaveOptions) -> Draft:
+    shards = sorted(shards, key=lambda shard: (len(shard.name), shard.name))
+    records, fitted, tally = count_records(shards), contents.fitted, contents.tally
+    described = {names.INDEX: Index({shard.name: shard.blocks for shard in shards}).to_json().encode()}
+    if fitted or contents.observed:
+        types = contents.types(records)
+        described[names.SCHEMA] = sidecars.schema(types)
+        if options.format == "tfrecord":
+            described[names.SCIO_SPEC] = sidecars.scio_spec(_by_spec(fitted, types), options.codec.name)
+    if fitted:
+        described[names.SETTINGS] = fitted.to_json().encode()
+        if options.featran_settings:
+            described[names.FEATRAN_SETTINGS] = fitted.to_featran().encode()
+    described |= contents.sidecars
+    beside = {f"{shard.name.removesuffix('.rec')}.idx": shard.keys for shard in shards if shard.keys}
+    beside |= {f"{names.BAD_ROWS}/rows-{number:05d}.jsonl": file for number, file in enumerate(contents.set_aside)}
+    stored = [StoredFile(name, file.size, file.crc32c) for name, file in beside.items()]
+    stored += [StoredFile(name, len(content), crc32c.crc32c(content)) for name, content in described.items()]
+    fields = fields_of(fitted._spec) if fitted else []
+    warnings = [*fit_warnings(fields, fitted._fits), *tally.warnings(fields, fitted._fits)] if fitted else []
+    if contents.split and not records:
+        warnings.append(f'The split "{contents.split}" has 0 rows.')
+    manifest = Manifest(
+        options.format,
+        options.codec.name,
+        tuple(Shard(s.name, s.file.size, s.file.crc32c, sum(s.blocks.records)) for s in shards),
+        tuple(stored),
+        RowCounts(tally.read if fitted and contents.observed is None else None, records, tally.set_aside),
+        tally.rejections_by_transformer(),
+        {declared.name: tally.shares(number) for number, declared in enumerate(fields)},
+        tuple(warnings),
+        tuple(sorted(tally.guesses)),
+        contents.split,
+        contents.window,
+    )
+    return Draft(manifest, {shard.name: shard.file for shard in shards} | beside, described)
+
+
+def _by_spec(fitted: FittedSpec | None, types: Sequence[FeatureType]) -> list[tuple[str, FeatureKind, int | None]]:
+    """Each spec's features, as Scio lists them. Those that a user's steps added count to the last spec."""
+    kinds = {feature.name: feature.kind for feature in types}
+    listed = [(name, slot.spec) for slot in fitted._plan.slots for name in slot.keys.names] if fitted else []
+    declared = {name for name, _ in listed}
+    listed += [(name, fitted._plan.specs - 1 if fitted else 0) for name in kinds if name not in declared]
+    tagged = fitted is not None and not fitted._spec._lone
+    return [(name, kinds[name], spec if tagged else None) for name, spec in listed]

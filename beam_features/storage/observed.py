@@ -1,0 +1,102 @@
+"""Examples that come from a user's own steps: merging their groups, and learning which features they hold."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from beam_features.formats.columns import FeatureColumn, FeatureKind, Indices, Keys, offsets_of
+from beam_features.formats.decoding import decode_examples
+from beam_features.formats.feature_types import FeatureType
+from beam_features.formats.merging import Collision, as_group, kinds_error, merge_columns, serialized
+
+_INT64 = np.iinfo(np.int64)
+
+
+def merge_groups(groups: Sequence[Any], rule: Collision) -> list[FeatureColumn]:
+    """The columns of each group's merged Example, with keys in sorted order."""
+    members = [list(map(serialized, as_group(group))) for group in groups]
+    starts = offsets_of(np.fromiter(map(len, members), np.int64, len(members)))
+    columns = decode_examples([example for group in members for example in group], lambda _: "An Example to save")
+    merged = []
+    for column in columns:
+        # A feature without a kind holds nothing, and parsers take it as absent.
+        if column.kind is not FeatureKind.NONE and column.row_offsets is not None:
+            names = column.keys.names
+            order = sorted(range(len(names)), key=names.__getitem__)
+            regrouped = column._replace(
+                row_offsets=column.row_offsets[starts], key_ids=np.argsort(order)[column.entry_keys()]
+            )
+            merged.append(merge_columns([regrouped], Keys.of(names[key] for key in order), len(groups), rule))
+    return merged
+
+
+class _Seen(NamedTuple):
+    kind: FeatureKind
+    rows: int
+    shortest: int
+    longest: int
+    least: int
+    greatest: int
+
+
+@dataclass
+class Observed:
+    """What each feature was seen to be."""
+
+    features: dict[str, _Seen] = field(default_factory=dict)
+
+    def add(self, columns: Iterable[FeatureColumn]) -> None:
+        for column in columns:
+            count, keys, lengths = len(column.keys.names), column.entry_keys(), np.diff(column.entry_offsets())
+            numbers = (np.repeat(keys, lengths), column.values) if column.kind is FeatureKind.INT64 else (keys[:0],) * 2
+            facts = np.bincount(keys, minlength=count), *_extremes(count, keys, lengths), *_extremes(count, *numbers)
+            for name, *fact in zip(column.keys.names, *(array.tolist() for array in facts), strict=True):
+                self._note(name, _Seen(column.kind, *fact))
+
+    def merge(self, other: "Observed") -> None:
+        for name, seen in other.features.items():
+            self._note(name, seen)
+
+    def _note(self, name: str, new: _Seen) -> None:
+        if old := self.features.get(name):
+            if old.kind != new.kind:
+                raise kinds_error(name, [old.kind, new.kind])
+            lengths = min(old.shortest, new.shortest), max(old.longest, new.longest)
+            new = _Seen(
+                old.kind, old.rows + new.rows, *lengths, min(old.least, new.least), max(old.greatest, new.greatest)
+            )
+        self.features[name] = new
+
+    def types(self, declared: Sequence[FeatureType], rows: int) -> list[FeatureType]:
+        """The declared types, loosened wherever the records depart from them, then the features not declared."""
+        added = sorted(self.features.keys() - {feature.name for feature in declared})
+        return [
+            *(self._checked(feature, rows) for feature in declared),
+            *(self._inferred(name, rows) for name in added),
+        ]
+
+    def _inferred(self, name: str, rows: int) -> FeatureType:
+        seen = self.features[name]
+        fixed = seen.shortest == seen.longest > 0
+        is_list = not fixed or seen.longest > 1
+        return FeatureType(name, seen.kind, seen.longest if fixed and is_list else None, is_list, seen.rows < rows)
+
+    def _checked(self, feature: FeatureType, rows: int) -> FeatureType:
+        seen = self.features.get(feature.name)
+        if seen is None:
+            return replace(feature, skippable=feature.skippable or rows > 0)
+        length = feature.length if feature.is_list else 1
+        ids = feature.ids
+        outside = ids is not None and (seen.least < ids.start or seen.greatest >= ids.stop)
+        if seen.kind != feature.kind or outside or (length is not None and {seen.shortest, seen.longest} != {length}):
+            return self._inferred(feature.name, rows)
+        return replace(feature, skippable=feature.skippable or seen.rows < rows)
+
+
+def _extremes(count: int, keys: Indices, values: Indices) -> tuple[Indices, Indices]:
+    least, greatest = np.full(count, _INT64.max), np.full(count, _INT64.min)
+    np.minimum.at(least, keys, values)
+    np.maximum.at(greatest, keys, values)
+    return least, greatest

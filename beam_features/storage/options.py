@@ -1,0 +1,60 @@
+"""How a data set is to be written."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, get_args
+
+from beam_features.errors import require, require_choice
+from beam_features.formats.compression import Codec
+
+IfExists = Literal["error", "overwrite", "skip"]
+
+
+@dataclass(frozen=True)
+class SaveOptions:
+    compression: str | None = "gzip"
+    """`gzip`, `deflate` or `none`."""
+    compression_level: int = 1
+    """From 1, the fastest, to 9, the smallest."""
+    num_shards: int | None = None
+    """How many shards to fill evenly. By default each holds up to about 128 MB."""
+    max_records_per_shard: int | None = None
+    """Write as many shards as this needs."""
+    shuffle: int | None = None
+    """A seed with which to shuffle all rows. By default the rows of files keep their order."""
+    if_exists: IfExists = "error"
+    """What to do if the folder holds a data set."""
+    statistics: bool = False
+    """Also write per-feature statistics."""
+    featran_settings: bool = False
+    """Also write the settings as Featran does."""
+    format: Literal["tfrecord", "recordio"] = "tfrecord"
+
+    def __post_init__(self) -> None:
+        require(self.codec.name == "none" or self.format == "tfrecord", "RecordIO files cannot be compressed.")
+        require_choice("if_exists", self.if_exists, get_args(IfExists))
+        # As in Beam and Scio, 0 shards leaves the choice to us.
+        for name, least in [("num_shards", 0), ("max_records_per_shard", 1), ("shuffle", 0)]:
+            value = getattr(self, name)
+            valid = value is None or (type(value) is int and value >= least)
+            require(valid, f"{name} must be a whole number, {least} or more, not {value!r}.")
+        require(
+            not (self.num_shards and self.max_records_per_shard), "Give num_shards or max_records_per_shard, not both."
+        )
+
+    @cached_property
+    def codec(self) -> Codec:
+        return Codec.of(self.compression, self.compression_level)
+
+    @property
+    def copies_blocks(self) -> bool:
+        """Whether a shard is simply a run of spooled blocks. Otherwise they are written anew as one stream."""
+        return self.format == "tfrecord" and self.codec.name != "deflate"
+
+    @property
+    def spool_codec(self) -> Codec:
+        return self.codec if self.copies_blocks else Codec("gzip", 1)
+
+    @property
+    def suffix(self) -> str:
+        return ".rec" if self.format == "recordio" else f".tfrecords{self.codec.suffix}"

@@ -1,0 +1,64 @@
+"""The files that describe a data set's features to other tools."""
+
+import itertools
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from beam_features.formats.columns import FeatureKind
+from beam_features.formats.compression import Compression
+from beam_features.formats.feature_types import FeatureType
+
+_SCIO_KINDS = {FeatureKind.BYTES: "BytesList", FeatureKind.FLOAT: "FloatList", FeatureKind.INT64: "Int64List"}
+_SCIO_COMPRESSIONS = {"none": "UNCOMPRESSED", "gzip": "GZIP", "deflate": "DEFLATE"}
+_SCHEMA_TYPES = {FeatureKind.BYTES: "BYTES", FeatureKind.FLOAT: "FLOAT", FeatureKind.INT64: "INT"}
+_DEFAULTS: dict[FeatureKind, dict[str, Any]] = {
+    FeatureKind.BYTES: {"bytes_value": b""},
+    FeatureKind.FLOAT: {"float_value": 0.0},
+    FeatureKind.INT64: {"int_value": 0},
+}
+
+
+def scio_spec(features: Iterable[tuple[str, FeatureKind, int | None]], compression: Compression) -> bytes:
+    """`_tf_record_spec.json`, from each feature's key, kind and, in a multi-spec, the number of its spec."""
+    listed = [
+        {"name": name, "kind": _SCIO_KINDS[kind], "tags": {} if spec is None else {"multispec-id": str(spec)}}
+        for name, kind, spec in features
+    ]
+    document = {"version": 1, "features": listed, "compression": _SCIO_COMPRESSIONS[compression]}
+    return (json.dumps(document, separators=(",", ":"), ensure_ascii=False) + "\n").encode()
+
+
+def schema(types: Sequence[FeatureType]) -> bytes:
+    """`_schema.pbtxt`: the features, and how each is to be parsed."""
+    from google.protobuf import text_format
+    from tensorflow_metadata.proto.v0 import schema_pb2
+
+    features, tensors = [], {}
+    pairs = [feature.sparse for feature in types if feature.sparse]
+    whole_pairs = {pair for pair, following in itertools.pairwise(pairs) if pair == following}
+    taken = {feature.name for feature in types}
+    for feature in types:
+        entry: dict[str, Any] = {"name": feature.name, "type": _SCHEMA_TYPES[feature.kind]}
+        if feature.ids is not None:
+            entry["int_domain"] = {"min": feature.ids.start, "max": feature.ids.stop - 1, "is_categorical": True}
+        if not feature.skippable:
+            entry["presence"] = {"min_fraction": 1.0}
+        if (pair := feature.sparse) and pair in whole_pairs:
+            columns = {"index_column_names": [pair.indices], "value_column_name": pair.values}
+            sparse = {"sparse_tensor": {"dense_shape": {"dim": [{"size": pair.width}]}, **columns}}
+            tensors[pair.values if pair.name in taken else pair.name] = sparse
+        elif feature.is_list and not feature.length:
+            tensors[feature.name] = {"varlen_sparse_tensor": {"column_name": feature.name}}
+        else:
+            shape = {"dim": [{"size": feature.length}] if feature.is_list else []}
+            dense = {"column_name": feature.name, "shape": shape}
+            if feature.skippable:
+                dense["default_value"] = _DEFAULTS[feature.kind]
+                entry["value_count"] = dict.fromkeys(["min", "max"], feature.length or 1)
+            else:
+                entry["shape"] = shape
+            tensors[feature.name] = {"dense_tensor": dense}
+        features.append(entry)
+    message = schema_pb2.Schema(feature=features, tensor_representation_group={"": {"tensor_representation": tensors}})
+    return str(text_format.MessageToString(message, as_utf8=True)).encode()

@@ -1,0 +1,71 @@
+"""Files that are written but not yet part of a data set.
+
+Each has a fresh name, so a bundle that runs twice overwrites nothing, and only the files that
+the runner reports are ever used.
+"""
+
+import re
+import uuid
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import crc32c
+
+from beam_features import files
+from beam_features.storage import names
+
+_STAGED = re.compile(rf"{names.STAGING}/[0-9a-f]{{32}}/[0-9a-f]{{32}}")
+
+
+class StagedFile(NamedTuple):
+    path: str
+    size: int
+    crc32c: int
+
+
+@dataclass(frozen=True)
+class Staging:
+    """One run's place for staged files, inside the output folder so that they can be renamed into it."""
+
+    root: str
+    run: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def folder(self) -> str:
+        return files.join(self.root, names.STAGING, self.run)
+
+    def create(self, *, durable: bool = True) -> "StagingWriter":
+        return StagingWriter(files.join(self.folder, uuid.uuid4().hex), durable=durable)
+
+    def write(self, content: bytes) -> StagedFile:
+        with self.create() as writer:
+            writer.write(content)
+        return writer.staged
+
+    def discard(self) -> None:
+        """Delete what this run staged."""
+        files.delete([found.path for found in files.walk(self.folder).values()])
+        files.prune(self.folder)
+        files.prune(files.join(self.root, names.STAGING), below=False)
+
+    def discard_all(self) -> None:
+        """Delete what any run staged here."""
+        folder = files.join(self.root, names.STAGING)
+        files.delete([f.path for name, f in files.walk(folder).items() if _STAGED.fullmatch(f"{names.STAGING}/{name}")])
+        files.prune(folder)
+
+
+class StagingWriter(ExitStack):
+    """Writes a staged file, and keeps its size and checksum."""
+
+    def __init__(self, path: str, *, durable: bool) -> None:
+        super().__init__()
+        self.staged = StagedFile(path, 0, 0)
+        self._file = self.enter_context(files.create(path, durable=durable))
+
+    def write(self, content: bytes) -> None:
+        path, size, crc = self.staged
+        with files.explained("write", path):
+            self._file.write(content)
+        self.staged = StagedFile(path, size + len(content), crc32c.crc32c(content, crc))
