@@ -9,7 +9,8 @@ import orjson
 from beam_features.inputs.limits import MOST_NESTING, MOST_ROW_BYTES
 
 _ZEROED = bytes.maketrans(b"123456789{", b"000000000[")
-_BEYOND_INT64 = re.compile(rb"0000000000000000000(?<![.0]0000000000000000000)")
+_LONG_RUN = b"0" * 19
+_BEYOND_INT64 = re.compile(rb"(?<![.0])" + _LONG_RUN)
 _PYTHON_LIST = re.compile(r"\[(?:'[^'\\]*'(?:,? |,|(?=\])))+\]")
 _TOO_DEEP = f"it is nested more than {MOST_NESTING} levels deep"
 
@@ -21,10 +22,10 @@ def parse_json(text: bytes) -> Any:
     shape = text.translate(_ZEROED)
     try:
         # orjson would turn an integer beyond 64 bits into a float.
-        value = _parse_leniently(text) if _BEYOND_INT64.search(shape) else orjson.loads(text)
+        value = _parse_leniently(text) if _LONG_RUN in shape and _BEYOND_INT64.search(shape) else orjson.loads(text)
     except orjson.JSONDecodeError:
         value = _parse_leniently(text)
-    if shape.count(b"[") > MOST_NESTING and _too_deep(value):
+    if shape.find(b"[", 1) > 0 and shape.count(b"[") > MOST_NESTING and _too_deep(value):
         raise ValueError(_TOO_DEEP)
     return value
 

@@ -25,7 +25,7 @@ _SAMPLE_BYTES = 256 << 10
 _WITHOUT_QUOTES = (ord(","), -1, -1, -1, False)
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
 _DATE_FIELD = re.compile(rb'"([^"\\]{1,200})" ?: ?"(\d\d?[-/.]\d\d?[-/.]\d[^"\\]{1,40})"')
-_SPANS_LINES = re.compile(rb"\s*(?:\[\s*[{\]]|\{[ \t]*[\r\n])")
+_SPANS_LINES = re.compile(rb"\s*(?:\[\s*[{\]]|\{[ \t]*[\r\n]\s*\")")
 Numbered = list[tuple[int, bytes]]
 """The texts of some records, each with the line on which it starts."""
 
@@ -120,11 +120,13 @@ def _each_line(lines: Lines) -> Iterator[Numbered]:
 def _each_object(lines: Lines) -> Iterator[Numbered]:
     """Without lines to go by, nothing after a broken record can be trusted, so that is an error."""
     decoder = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
+    open_arrays = 0
     while lines.fill():
         text, found = lines.data.decode("latin-1"), []  # So that positions are those of the bytes.
         at = counted = line = 0
         while True:
-            at += len(next(_BETWEEN_RECORDS.finditer(text, at))[0])
+            between = next(_BETWEEN_RECORDS.finditer(text, at))[0]
+            at, open_arrays = at + len(between), open_arrays + between.count("[") - between.count("]")
             line, counted = line + _kernel.csv.scan(lines.data[counted:at], True, _WITHOUT_QUOTES)[1], at
             try:
                 end = decoder.raw_decode(text, at)[1]
@@ -139,6 +141,8 @@ def _each_object(lines: Lines) -> Iterator[Numbered]:
             at = end
         yield from _batched(iter(found))
         lines.advance(at, line)
+    if open_arrays:
+        raise InputError(f"{lines.text.path}: the brackets of its array do not match. The file may be cut short.")
 
 
 def _date_fields(text: TextFile) -> Iterator[list[pa.Array]]:

@@ -143,4 +143,4 @@ class _ParquetOrigin(Origin):
 
     @cached_property
     def _whole(self) -> Rows | None:
-        return self.whole and ColumnRows.of(self.whole.slice(*self.span))
+        return None if self.whole is None else ColumnRows.of(self.whole.slice(*self.span))

@@ -6,7 +6,7 @@ import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from beam_features import files
 from beam_features.errors import InputError, StorageError, require, suggest
@@ -69,7 +69,7 @@ class Reader(ABC):
 
     def __post_init__(self) -> None:
         single = isinstance(self.path, str | os.PathLike)
-        patterns = [self.path] if single or not isinstance(self.path, Iterable) else list(self.path)
+        patterns: list[Any] = [self.path] if single or not isinstance(self.path, Iterable) else list(self.path)
         suits = patterns and all(isinstance(pattern, str | os.PathLike) and pattern for pattern in patterns)
         require(suits, f"path must be a file name or a glob, or a list of them, not {self.path!r}.")
         texts = tuple(map(os.fspath, patterns))
@@ -80,9 +80,9 @@ class Reader(ABC):
     def texts(self, option: str) -> tuple[str, ...]:
         """An option that must be a list of strings."""
         value = getattr(self, option)
-        items = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (None,)
+        items: tuple[Any, ...] = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (None,)
         require(all(isinstance(item, str) for item in items), f"{option} must be a list of strings, not {value!r}.")
-        return items  # type: ignore[return-value]
+        return items
 
     def with_split_bytes(self, size: int) -> "Reader":
         """The same reader with splits of another size, for tests."""

@@ -58,7 +58,7 @@ class Spelling:
         marked = [column for column in marked if len(column)]
         settled = given.given_notation().decimal if given.decimal or given.thousands in (".", ",") else None
         decimal, sure = (settled, True) if settled else _guess_decimal(marked, delimiter)
-        thousands = given.thousands or None
+        thousands: str | None = given.thousands or None
         if given.thousands is None:
             thousands = _guess_thousands(marked, decimal if sure else None)
         guesses = ["Numbers have a decimal comma (decimal)."] if decimal == "," and not settled else []

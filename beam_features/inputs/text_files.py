@@ -2,7 +2,6 @@
 
 import codecs
 import re
-import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -16,7 +15,7 @@ from beam_features.errors import InputError, UsageError
 from beam_features.inputs.limits import MOST_ROW_BYTES
 from beam_features.inputs.reader import InputFile, Split
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 2 << 20
 _COMPRESSIONS = {
     "gzip": rb"\x1f\x8b\x08",
     "bzip2": rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)",
@@ -104,24 +103,27 @@ class TextFile:
                 while block := stream.read(block_bytes if size is None else min(size, block_bytes)):
                     size = size and size - len(block)
                     yield block
-            except (OSError, EOFError, zlib.error, *damage) as error:
+            except damage as error:
                 what = f"the {self.compression} data is damaged or cut short" if self.compression else "cannot read"
                 raise InputError(f"{self.path}: {what}: {error}.") from None
 
 
-def _decompressed(file: BinaryIO, compression: str | None) -> tuple[Any, tuple[type[Exception], ...]]:
-    """A stream, and the errors that are its own."""
+def _decompressed(file: BinaryIO, compression: str | None) -> tuple[Any, Any]:
+    """A stream, and the errors that reading it may raise."""
     if compression == "gzip":
         from isal import igzip, isal_zlib
 
-        return igzip.IGzipFile(fileobj=file, mode="rb"), (isal_zlib.error,)  # type: ignore[no-untyped-call]
+        return igzip.IGzipFile(fileobj=file, mode="rb"), (OSError, EOFError, isal_zlib.error)  # type: ignore[no-untyped-call]
     if compression == "xz":
         import lzma
 
-        return lzma.LZMAFile(file), (lzma.LZMAError,)
+        return lzma.LZMAFile(file), (OSError, EOFError, lzma.LZMAError)
     if compression:
-        return pa.CompressedInputStream(file, {"bzip2": "bz2"}.get(compression, compression)), (pa.ArrowException,)
-    return file, ()
+        return pa.CompressedInputStream(file, {"bzip2": "bz2"}.get(compression, compression)), (
+            OSError,
+            pa.ArrowException,
+        )
+    return file, OSError
 
 
 @dataclass(frozen=True)
@@ -160,8 +162,9 @@ class Lines:
         """Have data that has not been offered yet. Returns False at the end."""
         while not self._fresh and not self.final:
             if len(self.data) + len(self._partial) > MOST_ROW_BYTES:
+                line = self.line + (len(self.data.splitlines()) if len(self._partial) > len(self.data) else 0)
                 raise InputError(
-                    f"{self.text.path}, line {self.line}: the row is longer than {MOST_ROW_BYTES >> 20} MB. "
+                    f"{self.text.path}, line {line}: the row is longer than {MOST_ROW_BYTES >> 20} MB. "
                     "Look for a quote that is not closed, and check that the file is of this format."
                 )
             self._read()
@@ -188,9 +191,9 @@ class Lines:
     def _read(self) -> None:
         block = next(self._blocks, b"")
         self.final = not block
-        if self.text.encoding is None:
+        if self.text.encoding is None and not (self._partial.isascii() and block.isascii()):
             # A character may lie across two blocks, so an unfinished line has no say.
-            joined = self._partial + block if not self._partial.isascii() or not block.isascii() else b""
+            joined = self._partial + block
             self.text = self.text.settled_by(joined if self.final else joined[: _whole_lines(joined)])
             if self.text.encoding:
                 block, self._partial = joined, b""

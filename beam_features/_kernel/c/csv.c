@@ -5,6 +5,7 @@
 #endif
 
 enum { ROW, BLANK, EMPTY, RAGGED, MISQUOTED, HEADER, UNFINISHED, NO_MEMORY };
+enum { SPACE = 1, QUOTE = 2, STARTS_NULL = 4 };
 enum { STEP = 16 }; /* Bytes searched or copied at once. */
 
 typedef struct {
@@ -29,6 +30,7 @@ typedef struct {
     Text *nulls;
     Py_ssize_t width, rows, null_count;
     size_t longest_null;
+    uint8_t *special; /* By byte: why a cell that starts with it may not be a plain one. */
 } Table;
 
 typedef struct {
@@ -37,14 +39,21 @@ typedef struct {
     int quoted, filled, overfilled;
 } Record;
 
+#ifdef __SSE2__
+/* A bit for each of STEP bytes that is a delimiter or a line end. */
+static inline uint64_t stops_at(const uint8_t *at, uint8_t delimiter) {
+    __m128i bytes = _mm_loadu_si128((const __m128i *)at);
+    __m128i ends = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')), _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r')));
+    return (uint64_t)_mm_movemask_epi8(_mm_or_si128(ends, _mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)delimiter))));
+}
+#endif
+
 /* The first delimiter or line end, else the end. */
 static inline const uint8_t *find_stop(const uint8_t *at, const uint8_t *end, uint8_t delimiter) {
 #ifdef __SSE2__
     for (; end - at >= STEP; at += STEP) {
-        __m128i bytes = _mm_loadu_si128((const __m128i *)at);
-        __m128i ends = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')), _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r')));
-        int found = _mm_movemask_epi8(_mm_or_si128(ends, _mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)delimiter))));
-        if (found) return at + __builtin_ctz(found);
+        uint64_t found = stops_at(at, delimiter);
+        if (found) return at + __builtin_ctzll(found);
     }
 #endif
     while (at < end && *at != delimiter && *at != '\n' && *at != '\r') at++;
@@ -104,12 +113,45 @@ static inline int store(const Table *table, Column *column, const uint8_t *at, s
     return 0;
 }
 
+/* Stores a run of short cells that need no trimming or unquoting, and gives the start of the first other cell.
+   Finding their ends 64 bytes at a time halves the cost of a row. Without this, read_record does the same. */
+static inline const uint8_t *store_plain_cells(const uint8_t *at, const Syntax *syntax, const Table *table, Record *record) {
+#ifdef __SSE2__
+    const uint8_t *first = at, *special = table->special, delimiter = (uint8_t)syntax->delimiter;
+    Column *next = table->columns + record->cells, *last = table->columns + table->width;
+    Py_ssize_t rows = table->rows;
+    for (const uint8_t *window = at; syntax->end - window >= 5 * STEP; window += 4 * STEP) {
+        uint64_t stops = 0;
+        for (int i = 0; i < 4; i++) stops |= stops_at(window + i * STEP, delimiter) << i * STEP;
+        for (; stops; stops &= stops - 1, next++) {
+            const uint8_t *stop = window + __builtin_ctzll(stops);
+            size_t size = (size_t)(stop - at);
+            if (next == last || *stop != delimiter || size > STEP || special[*at] || special[stop[-(size > 0)]] & SPACE) goto done;
+            if (next->offsets) {
+                int32_t *offsets = next->offsets + rows, used = *offsets;
+                if ((size_t)used + STEP > next->room) goto done;
+                memcpy(next->data + used, at, STEP);
+                offsets[1] = used + (int32_t)size;
+            }
+            at = stop + 1;
+        }
+        if (at <= window) break;
+    }
+done:;
+    int64_t cells = next - table->columns - record->cells;
+    record->filled |= at - first > cells;
+    record->cells += cells;
+#endif
+    return at;
+}
+
 /* Reads the record at `at`, which is before the end. Gives ROW, MISQUOTED, UNFINISHED or NO_MEMORY. */
 static inline int read_record(const uint8_t *at, const Syntax syntax, const Table table, Record *out) {
     const uint8_t *first = at, *end = syntax.end;
     Record record = {0};
     int state = ROW;
     if (*at != syntax.comment) for (;; at++) {
+        if (record.cells < table.width && at < end && !table.special[*at]) at = store_plain_cells(at, &syntax, &table, &record);
         const uint8_t *start = at, *stop;
         int has_pairs = 0;
         while (start < end && is_space(*start, &syntax) && syntax.trim) start++;
@@ -182,14 +224,17 @@ static int classify(const uint8_t *at, const Record *record, const Shape *shape,
     return shape->least <= record->cells && record->cells <= shape->most && !record->overfilled ? ROW : RAGGED;
 }
 
-static int table_open(Table *table, const uint8_t *keep, PyObject *nulls, Py_ssize_t most_rows) {
+static int table_open(Table *table, const Syntax *syntax, const uint8_t *keep, PyObject *nulls, Py_ssize_t most_rows) {
     table->null_count = PyTuple_Size(nulls);
     table->nulls = calloc((size_t)table->null_count + 1, sizeof(Text));
     table->columns = calloc((size_t)table->width + 1, sizeof(Column));
-    if (!table->nulls || !table->columns) return PyErr_NoMemory(), -1;
+    table->special = calloc(256, 1);
+    if (!table->nulls || !table->columns || !table->special) return PyErr_NoMemory(), -1;
+    for (int c = 0; c < 256; c++) table->special[c] = SPACE * is_space((uint8_t)c, syntax) | QUOTE * (c == syntax->quote);
     for (Py_ssize_t i = 0, size; i < table->null_count; i++) {
         if (PyBytes_AsStringAndSize(PyTuple_GetItem(nulls, i), (char **)&table->nulls[i].bytes, &size)) return -1;
         table->nulls[i].size = (size_t)size;
+        if (size) table->special[*table->nulls[i].bytes] |= STARTS_NULL;
         if ((size_t)size > table->longest_null) table->longest_null = (size_t)size;
     }
     for (Py_ssize_t i = 0; i < table->width; i++) {
@@ -207,15 +252,20 @@ static void table_close(Table *table) {
     }
     free(table->columns);
     free(table->nulls);
+    free(table->special);
 }
 
 static void copy_out(const Column *column, Py_ssize_t rows, uint8_t **to) {
     const int32_t *offsets = column->offsets;
-    for (Py_ssize_t first = 0; first < rows; first += 8) {
-        int bits = 0;
-        for (int i = 0; i < 8 && first + i < rows; i++) bits |= (offsets[first + i + 1] != offsets[first + i]) << i;
-        to[0][first / 8] = (uint8_t)bits;
+    Py_ssize_t row = 0;
+    memset(to[0], 0, ((size_t)rows + 7) / 8);
+#ifdef __SSE2__
+    for (; rows - row >= 4; row += 4) {
+        __m128i starts = _mm_loadu_si128((const __m128i *)(offsets + row)), ends = _mm_loadu_si128((const __m128i *)(offsets + row + 1));
+        to[0][row >> 3] |= _mm_movemask_ps(_mm_castsi128_ps(_mm_cmpgt_epi32(ends, starts))) << (row & 7);
     }
+#endif
+    for (; row < rows; row++) to[0][row >> 3] |= (offsets[row + 1] > offsets[row]) << (row & 7);
     memcpy(to[1], offsets, ((size_t)rows + 1) * 4);
     if (offsets[rows]) memcpy(to[2], column->data, (size_t)offsets[rows]);
 }
@@ -258,7 +308,7 @@ static PyObject *columns(PyObject *self, PyObject *args) {
     syntax.end = data + size;
     if (size > INT32_MAX) {
         refuse("too much text for 32-bit offsets");
-    } else if (!table_open(&table, keep, nulls, room)) {
+    } else if (!table_open(&table, &syntax, keep, nulls, room)) {
         const uint8_t *at = data;
         long long lines = 0;
         int state = ROW;

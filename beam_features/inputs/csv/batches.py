@@ -57,7 +57,8 @@ class _CsvOrigin(Origin):
     def _whole(self) -> Rows:
         """As text, whatever `column_types` says."""
         text = b"".join(self.data[start:stop] + b"\n" for start, stop in self.records[:, :LINE].tolist())
-        syntax, names, parts = self.dialect.syntax, self.dialect.names, []
+        syntax, names = self.dialect.syntax, self.dialect.names
+        parts: list[Cells] = []
         while text or not parts:
             parts.append(
                 read_cells(text, True, syntax, b"\1" * len(names), BATCH_ROWS, self.dialect.shape, self.null_values)
@@ -100,8 +101,12 @@ def _kept(dialect: Dialect, options: CsvOptions, path: str) -> set[str]:
     for name in (name for name in options.columns if name not in kept):
         matches = near_matches(name, dialect.names)
         if not matches and dialect.header_in_doubt:
-            raise unknown_column(name, dialect.names, path, f"{NO_HEADER} If it has, set header to true.")
+            raise unknown_column(name, dialect.names, path, f"{NO_HEADER} If it has one, set header to true.")
         kept.update(matches)
+    if not kept and len(options.columns) > 1 and dialect.names:
+        # A file may lack some columns. If it lacks all, its header was probably not understood.
+        advice = " ".join([*dialect.guesses, NO_HEADER])
+        raise unknown_column(options.columns[0], dialect.names, path, f"Nor has it any other that is read. {advice}")
     return kept
 
 
@@ -114,12 +119,12 @@ class _Batch:
         self.split, self.options, self.data, self.line = split, options, data, line
         self.names, self.columns = names, cells.columns
         states = cells.records[:, STATE]
-        self.records = cells.records[states == ROW]
+        self.records = cells.records[states == ROW] if states.any() else cells.records
         self.guesses = ["Empty rows were skipped (skip_empty_rows)."] if (states == EMPTY).any() else []
         self.bad_rows = [self._bad_row(record, self._cause(record)) for record in cells.records[states >= RAGGED]]
 
     def check_text(self) -> None:
-        if not self.data.isascii() and not _is_utf8(self.data):
+        if not _is_utf8(self.data):
             spans = enumerate(self.records[:, :LINE].tolist())
             cause = "the row has bytes that are not text in the file's encoding. Set encoding"
             rows = [row for row, (start, stop) in spans if not _is_utf8(self.data[start:stop])]
@@ -188,6 +193,8 @@ class _Batch:
 
 
 def _is_utf8(text: bytes) -> bool:
+    if text.isascii():
+        return True
     try:
         text.decode()
     except UnicodeDecodeError:

@@ -17,6 +17,7 @@ from beam_features.inputs.names import fold
 
 _DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _SAMPLE_RECORDS = 400
+_MOST_TITLES = 30
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(?:[eE][+-]?\d+)?")
 
 
@@ -61,7 +62,9 @@ def find_dialect(sample: bytes, final: bool, options: CsvOptions, path: str) -> 
     skipped = options.skip_rows or 0
     if not records:
         return Dialect(syntax, tuple(options.column_names or ()), (1, ANY_NUMBER, False), skipped + 1, b"", False, ())
-    top = 0 if options.skip_rows is not None else _find_top(records, options)
+    top = 0
+    if options.skip_rows is None:
+        top = _find_top(records, _agreement(sample, final, syntax, options)[1], options)
     first, given = records[top], options.column_names
     has_header = options.header
     if has_header is None:
@@ -94,6 +97,8 @@ def _agreement(sample: bytes, final: bool, syntax: Syntax, options: CsvOptions) 
     """The share of the records that have the usual number of cells, if that is several, and that number."""
     records = read_cells(sample, final, syntax, b"", _SAMPLE_RECORDS).records
     records = records[(records[:, STATE] != BLANK) & (records[:, STATE] != EMPTY)]
+    hashed = np.frombuffer(sample, np.uint8)[records[:, START]] == ord("#")
+    records = records if hashed.all() else records[~hashed]  # Comments have no say.
     counts = np.where(records[:, STATE] == MISQUOTED, 0, records[:, CELLS]).tolist()
     several = [count for count in counts if count > 1]
     if not several:
@@ -103,8 +108,9 @@ def _agreement(sample: bytes, final: bool, syntax: Syntax, options: CsvOptions) 
         width = len(options.column_names)
         return 1 + counts.count(width) / len(counts), width
     below = counts[counts.index(several[0]) :]
-    if counts[0] == 1 and below.count(width) <= len(below) / 2:  # One column, in which the mark is only text.
-        return 0, 1
+    above = len(counts) - len(below)
+    if counts[0] == 1 and (below.count(width) <= max(1, len(below) / 2) or above > max(_MOST_TITLES, len(below))):
+        return 0, 1  # One column, in which the mark is only text.
     return counts.count(width) / len(counts), width
 
 
@@ -172,9 +178,8 @@ def _records(sample: bytes, final: bool, syntax: Syntax, path: str) -> list[_Rec
     return found
 
 
-def _find_top(records: list[_Record], options: CsvOptions) -> int:
+def _find_top(records: list[_Record], width: int, options: CsvOptions) -> int:
     """The first record of the table, below any titles and comments."""
-    width = _usual([len(record.cells) for record in records if len(record.cells) > 1 and record.text[:1] != b"#"])
     uncommented = next((at for at, record in enumerate(records) if not _is_comment(record, records[at + 1 :])), 0)
     candidates = list(enumerate(records))[uncommented:]
     if options.column_names and options.header is not True:

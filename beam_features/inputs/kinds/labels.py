@@ -2,6 +2,7 @@
 
 import enum
 import math
+import struct
 import uuid
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -16,6 +17,7 @@ from beam_features.inputs.kinds.raw import RefusedError, is_text, nulls_of, refu
 from beam_features.inputs.kinds.scalar import Scalar
 
 _MOST_DIGITS = 400
+_TWO_OFFSETS = struct.Struct("=ii")
 _BINARY, _STRING = pa.binary(), pa.string()
 
 
@@ -33,12 +35,12 @@ def spell(value: Any) -> str | None:
         return _spell_decimal(value)
     if isinstance(value, datetime):
         if value.utcoffset() is not None:
-            return value.astimezone(UTC).isoformat()
+            return (value.astimezone(UTC) if 1 < value.year < 9999 else value).isoformat()
         return value.isoformat().removesuffix("T00:00:00")  # pandas turns a date into its midnight.
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, timedelta):
-        return timedelta.__str__(timedelta(value.days, value.seconds, value.microseconds))
+        return str(timedelta(value.days, value.seconds, value.microseconds))  # pandas spells its own otherwise.
     if isinstance(value, uuid.UUID):
         return str(value)
     raise refusal(value, "a single value")
@@ -72,6 +74,9 @@ class Label(Scalar):
         return None if text is None else text.encode()
 
     def pack(self, items: list[Any]) -> pa.Array:
+        if len(items) == 1 and items[0]:  # A served record. This takes half the time of pa.array.
+            offsets = pa.py_buffer(_TWO_OFFSETS.pack(0, len(items[0])))
+            return pa.Array.from_buffers(_BINARY, 1, [None, offsets, pa.py_buffer(items[0])], 0)
         return pa.array(items, _BINARY)
 
     def bulk(self, array: pa.Array, notation: Notation) -> Converted | None:

@@ -57,9 +57,7 @@ def _pair(value: Any) -> Any:
         return value, value
     pair = parse_collection(value) if isinstance(value, str) else value
     if isinstance(pair, Mapping):
-        # JSON keeps no order, so of a text and a number the text is first.
-        pair = sorted(pair.values(), key=lambda side: isinstance(side, int | float))
-        pair = list(value.values()) if None in pair and isinstance(value, Mapping) else pair
+        pair = list(pair.values())
     if isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2:
         return pair
     return Unreadable(f"{shown(value)} is not a pair of values"), None

@@ -27,7 +27,12 @@ def shown(value: Any) -> str:
         text = json.dumps(value[: _LONGEST_SHOWN + 1], ensure_ascii=False) if isinstance(value, str) else str(value)
     except (ValueError, RecursionError):
         text = f"This {type(value).__name__}"
-    text = text if len(text) <= _LONGEST_SHOWN + 2 else text[:_LONGEST_SHOWN] + "..."
+    if len(text) > _LONGEST_SHOWN + 2:
+        text = text[:_LONGEST_SHOWN] + "..." + '"' * isinstance(value, str)
+    return printable(text)
+
+
+def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from beam_features import _kernel
 from beam_features._kernel.twin.numbers import FRACTION, MISSING, UNREAD
 from beam_features.formats.columns import Indices
 from beam_features.inputs.kinds.contract import Converted, Mask, Notation
+from beam_features.inputs.kinds.labels import spell
 from beam_features.inputs.kinds.numbers import MISSING_WORDS, tidy
 from beam_features.inputs.kinds.raw import RefusedError, is_text, nulls_of, refusal, shown
 from beam_features.inputs.kinds.scalar import Scalar
@@ -90,7 +92,7 @@ class Time(Scalar):
     """`Times`."""
 
     def one(self, value: Any, notation: Notation) -> tuple[int, bool] | None:
-        if isinstance(value, float | np.floating) and value != value:
+        if isinstance(value, float | np.floating | Decimal) and spell(value) is None:
             return None
         moment = value
         if isinstance(value, str | bytes):

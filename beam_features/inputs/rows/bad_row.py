@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import date, time
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from beam_features.inputs.kinds.raw import SEQUENCES, plain_value, shown
+from beam_features.inputs.kinds.raw import SEQUENCES, plain_value, printable, shown
 from beam_features.inputs.limits import MOST_NESTING
 from beam_features.inputs.rows.fields import fields_of
 
@@ -34,13 +35,14 @@ class BadRow:
     @property
     def message(self) -> str:
         place = [
-            self.file,
+            self.file and printable(self.file),
             f"line {self.line}" if self.line else f"record {self.record}" if self.record else None,
             None if self.column is None else f"column {shown(self.column)}",
         ]
         where = ", ".join(filter(None, place))
         problem, stop, advice = self.cause.rstrip(".").rpartition(". ")
-        if not stop or '"' in advice or not advice[:1].isupper():  # That full stop may lie within a value.
+        within_value = re.sub(r"\\.", "", problem).count('"') % 2
+        if not stop or within_value or not advice[:1].isupper():
             problem, advice = self.cause.rstrip("."), ""
         remedy = f"{advice}, or set" if advice else "Set"
         return f"{where}{': ' if where else ''}{problem}.\n{remedy} max_bad_rows to keep such rows aside."

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from beam_features.formats.columns import Indices
@@ -134,9 +135,10 @@ def to_arrow(column: Raw) -> pa.Array:
     if not isinstance(column, list):
         return column
     values = [None if isinstance(value, Unreadable) else plain_value(value) for value in column]
+    values = [None if isinstance(value, float) and value != value else value for value in values]
     types = set(map(type, values)) - {type(None)}
     try:
-        if len(types) <= 1 or types == {int, float} or not types & {bool, str, bytes}:
+        if len(types) <= 1 or all(kind is int or issubclass(kind, float | np.floating) for kind in types):
             return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, ValueError, TypeError):
         pass

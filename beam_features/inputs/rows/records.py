@@ -1,6 +1,7 @@
 """Rows that are held as Python records."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import repeat
 from operator import attrgetter
@@ -14,7 +15,7 @@ from beam_features.inputs.rows.contract import UNKNOWN, Origin, Rows
 from beam_features.inputs.rows.fields import ABSENT, field_names, fields_of, find_field
 
 
-def parse_record(text: str | bytes) -> dict[str, Any] | Unreadable:
+def parse_record(text: str | bytes | bytearray) -> dict[str, Any] | Unreadable:
     try:
         record = parse_json(text.encode() if isinstance(text, str) else bytes(text))
     except ValueError as error:
@@ -54,8 +55,9 @@ class RecordRows(Rows):
                 return [record[name] for record in self._records]
             except KeyError:
                 pass
-        elif name in self._shared_attributes:
-            return list(map(attrgetter(name), self._records))
+        elif "." not in name and not any(_hides(kind, name) for kind in self._types):
+            with suppress(AttributeError):
+                return list(map(attrgetter(name), self._records))
         if self._has_one_spelling(name):
             if self._all_dicts:
                 return list(map(dict.get, self._records, repeat(name)))
@@ -63,32 +65,24 @@ class RecordRows(Rows):
         return [_field(record, name) for record in self._parsed]
 
     def known_names(self) -> Iterator[str]:
-        readable = (record for record in self._parsed[:100] if not isinstance(record, Unreadable))
-        yield from (name for record in readable for name in field_names(record))
-        yield from (name for spellings in self._spellings.values() for name in sorted(spellings))
+        # One record of each shape stands for the others.
+        shapes = {
+            tuple(fields_of(record) or ()): record for record in self._parsed if not isinstance(record, Unreadable)
+        }
+        yield from (name for record in shapes.values() for name in field_names(record))
 
     def named_columns(self) -> Sequence[tuple[str, Raw]]:
         fields = [{} if isinstance(record, Unreadable) else fields_of(record) or {} for record in self._parsed]
         names = {name: None for named in fields for name in named}
         columns: list[tuple[str, Raw]] = [(str(name), [named.get(name) for named in fields]) for name in names]
-        if not all(fields):  # What has no fields is its own value.
-            columns += [("value", bare)] if any(bare := self._bare_values()) else []
-        return columns
-
-    def _bare_values(self) -> list[Any]:
         pairs = zip(self._records, self._parsed, strict=True)
-        return [record if isinstance(parsed, Unreadable) else None for record, parsed in pairs]
+        bare = [record if isinstance(parsed, Unreadable) else None for record, parsed in pairs]
+        # A record without fields is its own value.
+        return [*columns, ("value", bare)] if any(value is not None for value in bare) else columns
 
     @cached_property
     def _parsed(self) -> Sequence[Any]:
         return self._records if self._all_dicts else list(map(_with_fields, self._records))
-
-    @cached_property
-    def _shared_attributes(self) -> frozenset[str]:
-        """The declared fields, if all records are of one dataclass or named tuple."""
-        kind, *others = self._types
-        declared = getattr(kind, "__dataclass_fields__", getattr(kind, "_fields", ()))
-        return frozenset(declared if isinstance(declared, dict | tuple) and not others else ())
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:
@@ -106,6 +100,11 @@ class RecordRows(Rows):
         return not nested and spellings.get(fold(name), [name]) == [name]
 
 
+def _hides(kind: type, name: str) -> bool:
+    """Whether this attribute of such a record could be something other than its field."""
+    return kind.__module__ == "builtins" or hasattr(kind, "keys") or callable(getattr(kind, name, None))
+
+
 def _field(record: Any, name: str) -> Any:
     value = find_field(record, name)
     return None if value is ABSENT else value
@@ -113,7 +112,7 @@ def _field(record: Any, name: str) -> Any:
 
 def _with_fields(record: Any) -> Any:
     if isinstance(record, str | bytes | bytearray):
-        return parse_record(record)  # type: ignore[arg-type]
+        return parse_record(record)
     if record is None or type(record) in (tuple, list, int, float, bool):
         return Unreadable(f"the record {shown(record)} has no named fields. Give dicts or objects with attributes")
     return record
