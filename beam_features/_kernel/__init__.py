@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 from beam_features.errors import BeamFeaturesWarning
 
 if TYPE_CHECKING:
-    from beam_features._kernel.twin import csv, encode, farm, hashes, numbers, parse, records, table
+    from beam_features._kernel.twin import csv, encode, farm, hashes, numbers, parse, records, table, words
 
-__all__ = ["csv", "encode", "farm", "hashes", "numbers", "parse", "records", "table"]
+__all__ = ["csv", "encode", "farm", "hashes", "numbers", "parse", "records", "table", "words"]
 
 
 def _load(job: str) -> ModuleType:

@@ -91,7 +91,7 @@ class Bins:
             self.settle()
 
     def _blunted(self, cells: Indices) -> Indices:
-        return cells & -1 << self._cleared[cells >> 32]
+        return np.asarray(cells & -1 << self._cleared[cells >> 32])
 
     def _make_room(self, feature: int) -> None:
         if feature >= len(self._cleared):

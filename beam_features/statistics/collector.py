@@ -119,7 +119,7 @@ class Statistics:
         features = self._number(_as_array(column.keys).take(used)) + column.kind
         by = Grouping((np.cumsum(present > 0) - 1)[column.entry_keys()], len(used))
         values, present = column.values, present[used]
-        counted: tuple[Any, ...] = features, present, present, 1, 1
+        counted: tuple[Any, Any, Any, Any, Any] = features, present, present, 1, 1
         if column.value_offsets is not None:
             lengths = np.diff(column.value_offsets)
             counted = features, present, by.sum(lengths), by.least(lengths), by.greatest(lengths)

@@ -41,7 +41,7 @@ class MomentTable(NamedTuple):
         centres, units = np.zeros(total), np.full(total, np.finfo(np.float64).tiny)
         centres[cells] = means
         pull = np.bincount(cells, (means / 2 - centres[cells] / 2) * shares, total)
-        centres = centres + pull + pull
+        centres[:] = centres + pull + pull
         gaps = means / 2 - centres[cells] / 2
         np.maximum.at(units, cells, np.maximum(np.abs(gaps), deviations))
         squares = np.square(gaps / units[cells] * 2) + np.square(deviations / units[cells])

@@ -78,7 +78,7 @@ class HashedCross(Transformer[None]):
     >>> spec = FeatureSpec().optional(["city", "day"], HashedCross("city_day", num_buckets=100))
     >>> rows = [{"city": "Oslo", "day": 1}, {"city": "Oslo", "day": 2}, {"city": "Oslo"}]
     >>> spec.fit(rows).transform(rows).to_pydict()
-    {'city_day': [0, 0, -1]}
+    {'city_day': [67, 16, -1]}
     """
 
     num_buckets: int = MANDATORY
@@ -129,6 +129,6 @@ def _joined(first: Hashes, second: Hashes) -> Hashes:
 
     def fold(hashes: Hashes) -> Hashes:
         scaled = hashes * _CROSS_FACTOR
-        return scaled ^ scaled >> np.uint64(47)
+        return np.asarray(scaled ^ scaled >> np.uint64(47))
 
     return fold(fold(first ^ _CROSS_FACTOR ^ fold(second) * _CROSS_FACTOR))

@@ -1,6 +1,7 @@
 """Cutting whole columns of text into words and n-grams."""
 
 import functools
+import sys
 import unicodedata
 
 import numpy as np
@@ -8,43 +9,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from beam_features.formats.columns import Indices, offsets_of, owners
+from beam_features import _kernel
+from beam_features._kernel.twin.words import GAP, UNKNOWN
+from beam_features.formats.columns import offsets_of, owners
 from beam_features.inputs.kinds import Lists
 from beam_features.inputs.kinds.raw import nulls_of
-from beam_features.transformers.block import Mask
 
-
-@functools.cache
-def _in_word(point: int, marks: bool) -> bool:
-    """As `\\w` in Python's regular expressions. `marks` adds accents, vowel signs and joiners."""
-    character = chr(point)
-    is_mark = unicodedata.category(character)[0] == "M" or character in "\N{ZWNJ}\N{ZWJ}"
-    return character.isalnum() or character == "_" or (marks and is_mark)
-
-
-_ASCII_IN_WORD = bytes(point < 128 and _in_word(point, False) for point in range(256))
+_IRREGULAR = "İΣ"
+"""The lower case of these is not one fixed character, so a table cannot give it."""
+_PAGE = 1024
 
 
 def split_words(texts: pa.Array, *, lowercase: bool, min_length: int, marks: bool) -> Lists:
-    """The runs of word characters in each text."""
-    missing = nulls_of(texts)
-    texts = texts.fill_null("") if texts.null_count else texts
-    offsets, data = _contents(texts)
-    is_ascii = data.max(initial=0) < 128
-    if lowercase:
-        offsets, data = _contents(pc.ascii_lower(texts) if is_ascii else _lowered(texts))
-    inside = np.frombuffer(bytearray(data.data).translate(_ASCII_IN_WORD), np.bool_)
-    if not is_ascii:
-        _classify_beyond_ascii(data, inside, marks)
-    bounds = _bounds(inside, offsets)
-    starts, ends = bounds[::2], bounds[1::2]
-    lengths = ends - starts
-    if min_length > 1 and not is_ascii:
-        lengths -= np.diff(np.searchsorted(np.flatnonzero(data >> 6 == 2), bounds))[::2]  # Bytes to characters.
-    kept = np.flatnonzero(lengths >= min_length)
-    buffers = [None, pa.py_buffer(np.append(bounds, len(data)).astype(np.int32)), pa.py_buffer(data)]
-    words_and_gaps = pa.Array.from_buffers(pa.string(), len(bounds), buffers)
-    return Lists(np.searchsorted(starts[kept], offsets), words_and_gaps.take(kept * 2), missing)
+    """Each text's runs of what `\\w` matches in Python. `marks` adds accents, vowel signs and joiners."""
+    size, table = texts.nbytes, _table(lowercase, marks)
+    rows = np.empty(len(texts) + 1, np.int64)
+    ends, data = np.empty(size + 1, np.int32), np.empty(2 * size + 4, np.uint8)  # Lower case can be longer.
+    while (unknown := _kernel.words.split(texts, table, min_length, rows, ends, data)) is not None:
+        if lowercase and chr(unknown) in _IRREGULAR:
+            irregular = pc.match_substring_regex(texts, f"[{_IRREGULAR}]").fill_null(False)
+            lowered = pa.array(map(str.lower, texts.filter(irregular).to_pylist()), texts.type)
+            texts = pc.replace_with_mask(texts, irregular, lowered)
+        else:
+            first = unknown // _PAGE * _PAGE
+            table[first : first + _PAGE] = [_entry(chr(first + n), lowercase, marks) for n in range(_PAGE)]
+    buffers = [None, pa.py_buffer(ends[: rows[-1] + 1]), pa.py_buffer(data[: ends[rows[-1]]])]
+    return Lists(rows, pa.Array.from_buffers(pa.string(), rows[-1], buffers), nulls_of(texts))
 
 
 def join_ngrams(words: Lists, shortest: int, longest: int) -> Lists:
@@ -63,39 +53,16 @@ def join_ngrams(words: Lists, shortest: int, longest: int) -> Lists:
     return Lists(offsets_of(np.bincount(rows, minlength=len(counts))), items, words.missing)
 
 
-def _contents(texts: pa.Array) -> tuple[Indices, NDArray[np.uint8]]:
-    if not len(texts):
-        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
-    _, offsets, data = texts.buffers()
-    offsets = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset).astype(np.int64)
-    return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+@functools.cache
+def _table(lowercase: bool, marks: bool) -> NDArray[np.int32]:
+    """It is filled a page at a time, as scripts turn up."""
+    return np.zeros(sys.maxunicode + 1, np.int32)
 
 
-def _lowered(texts: pa.Array) -> pa.Array:
-    """As `str.lower`. Arrow differs from it in two letters: the dotted I, and sigma at the end of a word."""
-    lowered = pc.utf8_lower(texts)
-    data = _contents(texts)[1].tobytes()
-    if "İ".encode() not in data and "Σ".encode() not in data:
-        return lowered
-    special = pc.match_substring_regex(texts, "[İΣ]")
-    mended = pa.array(map(str.lower, texts.filter(special).to_pylist()), pa.string())
-    return pc.replace_with_mask(lowered, special, mended)
-
-
-def _classify_beyond_ascii(data: NDArray[np.uint8], inside: Mask, marks: bool) -> None:
-    firsts = np.flatnonzero(data >= 0xC0)
-    sizes = 2 + (data[firsts] >= 0xE0) + (data[firsts] >= 0xF0)
-    beyond = data >= 0x80
-    points = np.frombuffer(data[beyond].tobytes().decode().encode("utf-32-le"), np.uint32)
-    distinct = np.unique(points)
-    verdicts = np.zeros(distinct.max(initial=0) + 1, np.bool_)
-    verdicts[distinct] = [_in_word(point, marks) for point in distinct.tolist()]
-    inside[beyond] = np.repeat(verdicts[points], sizes)
-
-
-def _bounds(inside: Mask, offsets: Indices) -> Indices:
-    """Where each word starts and ends, in turn. A word ends with its text."""
-    padded = np.concatenate([[False], inside, [False]])
-    bounds = np.flatnonzero(padded[1:] != padded[:-1])
-    cuts = offsets[np.append(True, offsets[1:] > offsets[:-1]) & padded[offsets] & padded[offsets + 1]].repeat(2)
-    return np.insert(bounds, np.searchsorted(bounds, cuts), cuts) if len(cuts) else bounds
+def _entry(character: str, lowercase: bool, marks: bool) -> int:
+    if lowercase:
+        if character in _IRREGULAR:
+            return UNKNOWN
+        character = character.lower()
+    is_mark = unicodedata.category(character)[0] == "M" or character in "\N{ZWNJ}\N{ZWJ}"
+    return ord(character) if character.isalnum() or character == "_" or (marks and is_mark) else GAP

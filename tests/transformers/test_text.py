@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 import beam_features as bf
+from beam_features import _kernel
+from beam_features._kernel.twin import words as twin
 from beam_features.transformers.words import split_words
 from tests.transformers.one_column import applied, fit, fit_and_apply
 
@@ -27,6 +29,7 @@ COLUMNS = st.lists(
 )
 
 
+@pytest.mark.filterwarnings("ignore:.*missing in every row")
 @given(COLUMNS, st.booleans(), st.integers(1, 3), st.sampled_from([(1, 1), (1, 2), (2, 3)]))
 def test_tokens_are_scikit_learns(texts, lowercase, min_length, ngrams):
     texts = [text and text.replace("İ", "I") for text in texts]  # Its lower case has a mark, at which they cut.
@@ -43,6 +46,25 @@ def test_every_character_is_lowered_and_classed_as_python_does():
     texts = pa.array(["left out", *known])[1:]
     expected = [word for c in known for word in re.findall(r"\w+", c.lower())]
     assert split_words(texts, lowercase=True, min_length=1, marks=False).items.to_pylist() == expected
+
+
+@given(COLUMNS, st.integers(1, 3))
+def test_the_twin_cuts_as_the_kernel_does(texts, min_length):
+    def cut():
+        words = split_words(pa.array(texts, pa.string()), lowercase=True, min_length=min_length, marks=True)
+        return words.offsets.tolist(), words.items.to_pylist()
+
+    expected = cut()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_kernel, "words", twin)
+        assert cut() == expected
+
+
+@pytest.mark.parametrize(("rows", "ends", "data"), [(1, 9, 9), (2, 1, 9), (2, 9, 2)])
+def test_the_kernel_does_not_write_past_its_buffers(rows, ends, data):
+    buffers = np.empty(rows, np.int64), np.empty(ends, np.int32), np.empty(data, np.uint8)
+    with pytest.raises((ValueError, IndexError)):
+        _kernel.words.split(pa.array(["abc"]), np.arange(0x110000, dtype=np.int32), 1, *buffers)
 
 
 def test_marks_stay_within_their_words():
