@@ -57,7 +57,7 @@ class _Record(NamedTuple):
 
 def find_dialect(sample: bytes, final: bool, options: CsvOptions, path: str) -> Dialect:
     """`sample` holds whole lines, from below those that `skip_rows` names."""
-    syntax = _find_syntax(sample, final, options)
+    syntax = _find_syntax(sample, final, options, path)
     records = _records(sample, final, syntax, path)
     skipped = options.skip_rows or 0
     if not records:
@@ -114,7 +114,7 @@ def _agreement(sample: bytes, final: bool, syntax: Syntax, options: CsvOptions) 
     return counts.count(width) / len(counts), width
 
 
-def _find_syntax(sample: bytes, final: bool, options: CsvOptions) -> Syntax:
+def _find_syntax(sample: bytes, final: bool, options: CsvOptions, path: str) -> Syntax:
     quote = '"' if options.quote is None else options.quote
     base = Syntax(",", quote, options.escape or "", options.comment or "", options.trim)
     stated = re.match(rb'"?sep=([ -~\t])"?[,;]*[\r\n]', sample)  # Excel's way to name the delimiter.
@@ -123,11 +123,28 @@ def _find_syntax(sample: bytes, final: bool, options: CsvOptions) -> Syntax:
     choices = [
         variant for mark in named or free for variant in _variants(sample, base._replace(delimiter=mark), options)
     ]
-    best = max(choices, key=lambda syntax: _agreement(sample, final, syntax, options))
+    scores = [_agreement(sample, final, syntax, options) for syntax in choices]
+    leaders = [syntax for syntax, score in zip(choices, scores, strict=True) if score == max(scores)]
+    best = leaders[0] if max(scores)[1] == 1 else _break_tie(sample, final, leaders, path)
     one_column = re.fullmatch(rb"[^,;\r\n]+(?:\s+[+-]?\d+(?:,\d+)?)+\s*", sample[:2000].rstrip(b"+-,"))
     if one_column and not named and not options.column_names and b"," in sample and b"\t" not in sample:
         return best._replace(delimiter=";")  # Its commas are decimal ones.
     return best
+
+
+def _break_tie(sample: bytes, final: bool, leaders: list[Syntax], path: str) -> Syntax:
+    """Of delimiters that cut the rows equally well, the one that leaves the most numbers whole."""
+    rivals = list({syntax.delimiter: syntax for syntax in reversed(leaders)}.values())
+    if len(rivals) == 1:
+        return rivals[0]
+    numbers = [
+        sum(bool(_NUMBER.fullmatch(cell)) for record in _records(sample, final, syntax, path) for cell in record.cells)
+        for syntax in rivals
+    ]
+    if numbers.count(max(numbers)) > 1:
+        marks = " or by ".join(_DELIMITERS[syntax.delimiter] for syntax in reversed(rivals))
+        raise InputError(f"{path}: its cells may be separated by {marks}. Set delimiter.")
+    return rivals[numbers.index(max(numbers))]
 
 
 def _variants(sample: bytes, syntax: Syntax, options: CsvOptions) -> list[Syntax]:
@@ -189,7 +206,9 @@ def _find_top(records: list[_Record], width: int, options: CsvOptions) -> int:
         )
         several = (at for at, record in candidates if len(record.cells) > 1 and len(options.column_names) > 1)
         top = next(named, next(several, uncommented))
-        return top if not any(record.has_numbers and record.line for record in records[:top]) else uncommented
+        skipped = records[uncommented:top]
+        may_be_rows = any(record.has_numbers or record.filled == len(options.column_names) for record in skipped)
+        return uncommented if may_be_rows else top
     extent = max((record.extent for record in records if len(record.cells) == width), default=width)
     for at, record in candidates:
         if record.extent <= width and record.filled > extent / 2 and len(record.cells) >= extent:

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from beam_features.errors import InputError
 from beam_features.inputs import text_files
 from beam_features.inputs.csv import CsvReader
 from beam_features.inputs.kinds import INTEGER, LABEL, NUMBER, TIME, OneOrMany
@@ -112,12 +113,19 @@ def test_a_variant_gives_the_features_of_the_clean_file_and_names_its_guesses(re
         ("a,b\nx,1\nTotal,1\n\n", {"totals_row": True}, [{"a": "x", "b": "1"}]),
         ("a,b\nTotal,1\nTotal,2\n", {}, [{"a": "Total", "b": "1"}, {"a": "Total", "b": "2"}]),
         ("a,b\nЖ,1\n".encode("cp1251"), {"encoding": "cp1251"}, [{"a": "Ж", "b": "1"}]),
+        ("1;2,5\n", {"column_names": ["a", "b"]}, [{"a": "1", "b": "2,5"}]),
+        ("u,v\na,b\n", {"column_names": ["a", "b"]}, [{"a": "u", "b": "v"}, {"a": "a", "b": "b"}]),
         ("a,b\n", {}, []),
         ("", {}, []),
     ],
 )
 def test_awkward_files_and_the_options_that_settle_them(reader, content, options, expected):
     assert records(reader(content, **options)) == expected
+
+
+def test_two_delimiters_that_fit_equally_are_asked_about(reader):
+    with pytest.raises(InputError, match="by commas or by semicolons"):
+        records(reader("u,v;w\n", column_names=["a", "b"]))
 
 
 def test_a_mark_that_could_be_either_is_asked_about(reader):
