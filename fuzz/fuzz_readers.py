@@ -22,7 +22,7 @@ from beam_features.formats.framing import Framing, frame_records
 from beam_features.formats.record_file import FileType
 from beam_features.formats.recordio_framing import MAGIC, frame_recordio
 from beam_features.formats.scanning import Scanner
-from beam_features.storage.blocks import Block
+from beam_features.storage.blocks import Block, read_blocks
 from beam_features.storage.opening import open_path
 
 FOLDER = Path(tempfile.mkdtemp())
@@ -71,7 +71,7 @@ def block(data, choice):
     checksum = crc32c(data) ^ (choice // 12 % 2)
     stored = Block(saved(data), TYPES[choice % 6], 0, len(data), 0, len(PAYLOADS), checksum)
     policy = DamagePolicy(bool(choice // 6 % 2), LIMIT)
-    assert sum(map(len, stored.read(policy))) == len(PAYLOADS) or policy.skipped
+    assert sum(map(len, read_blocks([stored], policy))) == len(PAYLOADS) or policy.skipped
 
 
 def index(data, choice):

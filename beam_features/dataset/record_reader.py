@@ -13,7 +13,7 @@ from beam_features.formats.record_file import read_file
 from beam_features.inputs.reader import InputFile, Reader, Split
 from beam_features.inputs.rows import ColumnRows, Origin, Rows
 from beam_features.storage import names
-from beam_features.storage.blocks import Block
+from beam_features.storage.blocks import Block, read_blocks
 from beam_features.storage.opening import Opened, open_path
 
 _BATCH_BYTES, _BATCH_RECORDS = 8 << 20, 16_384
@@ -57,7 +57,7 @@ class RecordReader(Reader):
     def read_records(self, split: Split) -> Iterator[tuple[pa.Array, Origin]]:
         policy, passed = DamagePolicy(False, self.max_record_bytes), 0
         if isinstance(split, BlockSplit):
-            arrays: Iterator[pa.Array] = (array for block in split.blocks for array in block.read(policy))
+            arrays = read_blocks(split.blocks, policy)
             passed = split.blocks[0].first_record
         else:
             arrays = read_file(split.file.path, policy)

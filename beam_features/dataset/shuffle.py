@@ -71,3 +71,4 @@ class Shuffle(Selection):
             pool, size = [whole.take(order[len(steps) :])], size - len(steps)
             for start in range(0, len(steps), _RECORDS_AT_ONCE):
                 yield whole.take(order[start : min(start + _RECORDS_AT_ONCE, len(steps))])
+            del whole  # Before the pool fills again.

@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,8 +16,8 @@ from beam_features.dataset.step import Run, Step
 from beam_features.dataset.take import slice_arrays
 from beam_features.errors import UsageError, require
 from beam_features.formats.damage import DamagePolicy
-from beam_features.formats.record_file import read_file
-from beam_features.storage.blocks import Block
+from beam_features.formats.record_file import Cursor, read_file
+from beam_features.storage.blocks import Block, read_blocks
 from beam_features.storage.opening import Opened
 
 T = TypeVar("T")
@@ -53,20 +53,16 @@ class FileSource(Step):
 
     def arrays(self, run: Run) -> Iterator[pa.Array]:
         paths = [file.path for file in self.opened.record_files]
-        if self.seeds and run.shares:  # Workers need not agree on the order of files if each is divided alone.
-            for path in _permuted(paths, self.seeds.next_stream(run)):
-                yield from stride_arrays(read_file(path, self.policy), run.shares)
-            return
-        if self.seeds:
-            paths = _permuted(paths, self.seeds.next_stream(run))
-        yield from stride_arrays((array for path in paths for array in read_file(path, self.policy)), run.shares)
+        if self.seeds:  # Workers who divide the records by position must agree on the order, whatever their seeds.
+            paths = _permuted(paths, Stream(0, 0) if run.shares else self.seeds.next_stream(run))
+        return stride_arrays((array for path in paths for array in read_file(path, self.policy)), run.shares)
 
 
 @dataclass(frozen=True, eq=False)
 class BlockSource(FileSource):
     """A data set. A share is a range of records, and only the blocks that hold it are read."""
 
-    _last_read: dict[int, pa.Array] = field(default_factory=dict, init=False)
+    _last_read: list[tuple[int, pa.Array]] = field(default_factory=lambda: [(0, ())], init=False)
 
     def arrays(self, run: Run) -> Iterator[pa.Array]:
         # Shares are cut from an order that no seed changes, so workers never overlap, whatever their seeds.
@@ -77,27 +73,29 @@ class BlockSource(FileSource):
             for block, first in zip(blocks, _firsts(blocks), strict=False)
             if max(first, share.start) < min(first + block.records, share.stop)
         ]
-        for block, start, stop in _permuted(ranges, self.seeds.next_stream(run)) if self.seeds else ranges:
-            # A block that is wanted to its end is read to its end, where a streamed one is checked.
-            yield from slice_arrays(block.read(self.policy), start, stop if stop < block.records else None)
+        with Cursor() as cursor:
+            for block, start, stop in _permuted(ranges, self.seeds.next_stream(run)) if self.seeds else ranges:
+                # A block that is wanted to its end is read to its end, where a streamed one is checked.
+                yield from slice_arrays(block.read(self.policy, cursor), start, stop if stop < block.records else None)
 
     def length(self, run: Run) -> int:
         return len(self._share(run))
 
     def record(self, position: int) -> bytes:
+        first, records = self._last_read[0]
+        if not first <= position < first + len(records):
+            first, records = self._last_read[0] = self._batch_with(position)
+        return bytes(records[position - first].as_py())
+
+    def _batch_with(self, position: int) -> tuple[int, pa.Array]:
         number = bisect.bisect_right(self._starts, position) - 1
-        block, row = self._blocks[number], position - self._starts[number]
-        records = self._last_read.get(number)
-        if records is None:
-            # Passing over damage would shift the records after it, so here it is always an error.
-            arrays = block.read(DamagePolicy(False, self.policy.max_record_bytes))
-            records = next(arrays)
-            if len(records) < block.records:  # The block is streamed.
-                records, row = next(slice_arrays(chain([records], arrays), row, row + 1)), 0
-            else:
-                self._last_read.clear()
-                self._last_read[number] = records
-        return bytes(records[row].as_py())
+        first = self._starts[number]
+        # Passing over damage would shift the records after it, so here it is always an error.
+        for records in read_blocks([self._blocks[number]], DamagePolicy(False, self.policy.max_record_bytes)):
+            if first <= position:
+                found = first, records
+            first += len(records)
+        return found
 
     @cached_property
     def _blocks(self) -> list[Block]:

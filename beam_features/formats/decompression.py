@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import deflate
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 from beam_features.errors import FormatError
 
@@ -46,7 +45,7 @@ def decompress_stream(pieces: Iterable[bytes], compression: str) -> Iterator[byt
                 else:
                     data = inflater.unconsumed_tail
                     more = bool(data or content)
-    except IsalError as error:
+    except isal_zlib.error as error:  # type: ignore[misc]  # Its stub has the wrong type.
         raise CompressionError(f"the {compression} data is damaged ({error})") from None
     if inflater:
         raise CompressionError(f"the {compression} data is cut short")

@@ -1,14 +1,13 @@
 """Reads a file of records from start to end. Its format and compression are found from its content."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import NamedTuple
+from contextlib import ExitStack, suppress
+from typing import BinaryIO, NamedTuple
 
 import pyarrow as pa
 
 from beam_features import files
 from beam_features._kernel import records
-from beam_features.errors import StorageError
 from beam_features.formats.damage import DamagePolicy
 from beam_features.formats.decompression import PIECE_BYTES, CompressionError, decompress_stream, guess_compression
 from beam_features.formats.framing import Framing
@@ -23,19 +22,29 @@ class FileType(NamedTuple):
     compression: str
 
 
-def read_pieces(path: str, start: int = 0, end: int | None = None, size: int = PIECE_BYTES) -> Iterator[bytes]:
-    """The stored bytes of a file, or of a range of it."""
-    with files.open_read(path) as file:
-        try:
-            if start:
+class Cursor(ExitStack):
+    """Reads ranges of files, and keeps the last file open: in an object store, opening one is slow."""
+
+    _open: tuple[str, BinaryIO] | None = None
+
+    def pieces(self, path: str, start: int = 0, end: int | None = None, size: int = PIECE_BYTES) -> Iterator[bytes]:
+        if self._open is None or self._open[0] != path:
+            self.close()
+            self._open = path, self.enter_context(files.open_read(path))
+        file = self._open[1]
+        read = getattr(file, "read1", file.read)  # `read` would fill a remote file's buffer of 16 MB.
+        with files.explained("read", path):
+            if file.tell() != start:
                 file.seek(start)
-            while piece := file.read(size if end is None else min(size, end - start)):
+            while start != end and (piece := read(size if end is None else min(size, end - start))):
                 yield piece
                 start += len(piece)
-                if start == end:
-                    return
-        except OSError as error:
-            raise StorageError(f"{path}: cannot read: {error.strerror or error}.") from error
+
+
+def read_pieces(path: str, start: int = 0, end: int | None = None, size: int = PIECE_BYTES) -> Iterator[bytes]:
+    """The stored bytes of a file, or of a range of it."""
+    with Cursor() as cursor:
+        yield from cursor.pieces(path, start, end, size)
 
 
 def detect(path: str) -> FileType:

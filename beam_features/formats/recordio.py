@@ -87,6 +87,10 @@ class MXRecordIO:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __del__(self) -> None:
+        if getattr(self, "_writer", None):  # As in MXNet, forgetting to close loses nothing.
+            self.close()
+
     def _open(self) -> None:
         if self.flag == "w":
             self._writer = RecordWriter(self.path, frame_recordio, Codec("none"))

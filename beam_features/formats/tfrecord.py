@@ -87,6 +87,10 @@ class TFRecordWriter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __del__(self) -> None:
+        if hasattr(self, "_waiting"):  # As a file does, so that forgetting to close loses nothing.
+            self.close()
+
     def _flush(self) -> None:
         waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
         if waiting:

@@ -10,7 +10,7 @@ from crc32c import crc32c
 from beam_features.formats.damage import Damage, DamagePolicy
 from beam_features.formats.decompression import CompressionError, claimed_size, decompress_block, decompress_stream
 from beam_features.formats.framing import unframe
-from beam_features.formats.record_file import FRAMINGS, FileType, read_pieces
+from beam_features.formats.record_file import FRAMINGS, Cursor, FileType
 from beam_features.formats.scanning import Scanner
 
 _HELD_BYTES = 32 << 20
@@ -27,12 +27,12 @@ class Block:
     records: int
     crc32c: int
 
-    def read(self, policy: DamagePolicy) -> Iterator[pa.Array]:
+    def read(self, policy: DamagePolicy, cursor: Cursor) -> Iterator[pa.Array]:
         """The payloads, in batches."""
         if self.end - self.start > _HELD_BYTES:
-            yield from self._stream(read_pieces(self.path, self.start, self.end), policy)
+            yield from self._stream(cursor.pieces(self.path, self.start, self.end), policy)
             return
-        data = b"".join(read_pieces(self.path, self.start, self.end, _HELD_BYTES))
+        data = b"".join(cursor.pieces(self.path, self.start, self.end, _HELD_BYTES))
         if crc32c(data) != self.crc32c:
             yield from self._salvage(data, policy)
         elif payloads := self._read_at_once(data, policy):
@@ -89,3 +89,9 @@ class Block:
     def _mismatch(self, lost: int | None) -> Damage:
         problem = f"the block of {self.records:,} records that starts here has changed since it was written"
         return Damage(self.path, self.first_record, self.start, problem, lost)
+
+
+def read_blocks(blocks: Iterable[Block], policy: DamagePolicy) -> Iterator[pa.Array]:
+    with Cursor() as cursor:
+        for block in blocks:
+            yield from block.read(policy, cursor)

@@ -1,17 +1,18 @@
 """Works out what a path stands for: a data set, the windows of one, or files from another tool."""
 
 import posixpath
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from beam_features import files
-from beam_features.errors import StorageError
+from beam_features.errors import BeamFeaturesWarning, StorageError
 from beam_features.formats.damage import DamagePolicy
 from beam_features.formats.record_file import read_file
 from beam_features.storage import names
-from beam_features.storage.blocks import Block
+from beam_features.storage.blocks import Block, read_blocks
 from beam_features.storage.manifest import Manifest
 from beam_features.storage.verification import CHEAP_BYTES, StoredDataSet
 
@@ -31,7 +32,7 @@ class Opened:
     def read(self, policy: DamagePolicy) -> Iterator[pa.Array]:
         """All records, in order, in batches."""
         if self.data_sets:
-            return (batch for block in self.blocks() for batch in block.read(policy))
+            return read_blocks(self.blocks(), policy)
         return (batch for file in self.record_files for batch in read_file(file.path, policy))
 
     def check_shards_if_cheap(self, policy: DamagePolicy) -> None:
@@ -60,7 +61,7 @@ def open_path(path: files.PathLike) -> Opened:
         return Opened(path, (found,))
     if listing := files.walk(path):
         return _open_folder(path, listing)
-    if matched := [file for file in files.match(path) if _holds_records(posixpath.basename(file.path))]:
+    if matched := [file for file in files.match(path) if _holds_records(file.path)]:
         return Opened(path, tuple(matched))
     raise StorageError(f"{path}: no record file or data set is there.")
 
@@ -82,6 +83,9 @@ def _open_folder(folder: str, listing: Listing) -> Opened:
                 return _of_data_sets(folder, complete)
         raise StorageError(f"{folder} holds several data sets. Open one of them: {', '.join(complete)}.")
     if loose := tuple(file for name, file in listing.items() if "/" not in name and _holds_records(name)):
+        if names.INDEX in listing:
+            message = f"{folder} has lost its manifest, so its files are read without a check that they are complete."
+            warnings.warn(message, BeamFeaturesWarning, stacklevel=1)
         return Opened(folder, loose)
     advice = (
         f" Open one of its folders, such as {min(below)}." if below else " The job that writes it has not finished."
@@ -95,5 +99,6 @@ def _of_data_sets(path: str, listings: Mapping[str, Listing]) -> Opened:
     return Opened(path, shards, data_sets)
 
 
-def _holds_records(name: str) -> bool:
-    return not name.startswith(("_", ".")) and not name.endswith(".idx")
+def _holds_records(path: str) -> bool:
+    *folders, name = path.split("/")
+    return not (name.startswith(("_", ".")) or name.endswith(".idx") or {names.STAGING, names.BAD_ROWS} & {*folders})

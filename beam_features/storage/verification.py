@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 from crc32c import crc32c
@@ -10,9 +10,9 @@ from crc32c import crc32c
 from beam_features import files
 from beam_features.errors import StorageError
 from beam_features.formats.damage import DamagePolicy
-from beam_features.formats.record_file import FileType, read_pieces
+from beam_features.formats.record_file import FileType
 from beam_features.storage import names
-from beam_features.storage.blocks import Block
+from beam_features.storage.blocks import Block, read_blocks
 from beam_features.storage.manifest import Index, Manifest, Shard, ShardBlocks, StoredFile
 
 CHEAP_BYTES = 64 << 20
@@ -59,14 +59,12 @@ class StoredDataSet:
     def check_shards(self, policy: DamagePolicy) -> None:
         for shard in self.manifest.shards:
             if not self.matches(shard):
-                for block in self.blocks[shard.name]:  # Reading them finds the record and the offset.
-                    for _ in block.read(policy):
-                        pass
+                for _ in read_blocks(self.blocks[shard.name], policy):
+                    pass  # Reading finds the record and the offset.
                 raise self._changed(shard.name)
 
     def matches(self, file: StoredFile) -> bool:
-        pieces = read_pieces(files.join(self.folder, file.name))
-        return reduce(lambda checksum, piece: crc32c(piece, checksum), pieces, 0) == file.crc32c
+        return files.checksum(files.join(self.folder, file.name)) == file.crc32c
 
     def _changed(self, name: str) -> StorageError:
         return StorageError(f"{files.join(self.folder, name)} does not match its checksum in the manifest. {_ADVICE}")
