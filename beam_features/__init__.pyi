@@ -19,10 +19,10 @@ from .errors import InputError as InputError
 from .errors import SettingsError as SettingsError
 from .errors import StorageError as StorageError
 from .errors import UsageError as UsageError
-from .formats import recordio as recordio
-from .formats import tfrecord as tfrecord
 from .formats.example import Example as Example
 from .formats.merging import merge_examples as merge_examples
+from .formats.public_modules import recordio as recordio
+from .formats.public_modules import tfrecord as tfrecord
 from .inputs.rows import BadRow as BadRow
 from .parsing.csv_records import decode_csv as decode_csv
 from .parsing.examples import parse_example as parse_example
