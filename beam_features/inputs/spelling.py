@@ -54,7 +54,10 @@ class Spelling:
 
     def with_marks(self, columns: Sequence[pa.Array], delimiter: str, given: SpellingReader) -> "Spelling":
         """Settle the decimal and thousands marks by the cells that can be read in one way only."""
-        marked = [_matching(column, rf"^[+-]?\d*[.,'’ {_SPACES}][\d.,'’ {_SPACES}]*\d$") for column in _worth(columns)]
+        marked = [
+            _matching(column, rf"^[+-]?\d*[.,'’ {_SPACES}][\d.,'’ {_SPACES}]*\d$")
+            for column in _holding(columns, b".,' \xc2\xe2")
+        ]
         marked = [column for column in marked if len(column)]
         settled = given.given_notation().decimal if given.decimal or given.thousands in (".", ",") else None
         decimal, sure = (settled, True) if settled else _guess_decimal(marked, delimiter)
@@ -68,7 +71,7 @@ class Spelling:
 
     def with_lists(self, columns: Sequence[pa.Array]) -> "Spelling":
         """Take JSON arrays for lists if some column holds nothing else."""
-        for cells in (column.drop_null() for column in columns):
+        for cells in (column.drop_null() for column in _holding(columns, b"[")):
             if len(cells) and all(isinstance(parse_collection(cell.as_py()), list) for cell in cells[:100]):
                 guess = "Cells that hold a JSON array are lists (json_lists)."
                 return Spelling(replace(self.notation, json_lists=True), (*self.guesses, guess))
@@ -91,10 +94,12 @@ class Spelling:
         return self
 
 
-def _worth(columns: Sequence[pa.Array]) -> list[pa.Array]:
-    """The columns, joined into at most some hundred, so that a very wide file costs no more."""
-    step = len(columns) // 200 + 1
-    return [pa.concat_arrays(columns[start : start + step]) for start in range(0, len(columns), step)]
+def _holding(columns: Sequence[pa.Array], marks: bytes) -> list[pa.Array]:
+    """The columns that have one of these bytes, joined into at most 200, so that a very wide file costs no more."""
+    texts = (bytes(column.buffers()[2] or b"") for column in columns)
+    found = [column for column, text in zip(columns, texts, strict=True) if any(mark in text for mark in marks)]
+    step = len(found) // 200 + 1
+    return [pa.concat_arrays(found[start : start + step]) for start in range(0, len(found), step)]
 
 
 def _matching(cells: pa.Array, pattern: str, wanted: bool = True) -> pa.Array:
@@ -144,7 +149,7 @@ def _date_parts(columns: Sequence[pa.Array]) -> set[tuple[int, int]]:
     import pyarrow.compute as pc
 
     parts: set[tuple[int, int]] = set()
-    for cells in _worth(columns):
+    for cells in _holding(columns, b"-/."):
         if len(_matching(cells.drop_null()[:20], _DATE)):
             dates = pc.extract_regex(cells.drop_null().unique(), _DATE)
             if dates.null_count <= len(dates) // 2:
