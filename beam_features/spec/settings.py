@@ -102,10 +102,15 @@ def read_settings(path: files.PathLike) -> str:
     return files.read_bytes(found.path if found else inside).decode("utf-8-sig", "replace")
 
 
+def parse(text: str | bytes, where: str) -> _Settings:
+    """The settings as they are stored, for which no transformer need be known."""
+    return load_versioned(_Settings, text, VERSION, where, SettingsError)
+
+
 def load(text: str, spec: MultiFeatureSpec | None, *, subset: bool = False, where: str = "The settings") -> Loaded:
     if text.lstrip().startswith("["):
         raise SettingsError(f"{where} looks like Featran's. Read it with FittedSpec.from_featran.")
-    stored = load_versioned(_Settings, text, VERSION, where, SettingsError)
+    stored = parse(text, where)
     with _blaming(where):
         groups = stored.specs
         if spec is None:
@@ -123,14 +128,14 @@ def load(text: str, spec: MultiFeatureSpec | None, *, subset: bool = False, wher
 def read_fits(text: str, spec: MultiFeatureSpec) -> dict[int, FieldFit]:
     """By field number, the stored fits of the transformers that the spec shares with the settings."""
     where = "The settings given to keep_ids"
-    stored = load_versioned(_Settings, text, VERSION, where, SettingsError)
+    stored = parse(text, where)
     with _blaming(where):
         pairs = zip(spec._specs, _counterparts(spec, stored.specs), strict=True)
         entries = [(field, _by_name(group).get(field.name)) for given, group in pairs for field in given._fields]
-        return {n: _fit(field, entry, _MAY_GROW) for n, (field, entry) in enumerate(entries) if entry}
+        return {n: _fit(field, entry, MAY_GROW) for n, (field, entry) in enumerate(entries) if entry}
 
 
-_MAY_GROW = frozenset({"top_k", "min_count", "n"})
+MAY_GROW = frozenset({"top_k", "min_count", "n"})
 """Parameters that can change between fits without moving an id."""
 
 
