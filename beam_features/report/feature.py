@@ -1,0 +1,114 @@
+"""One feature of a data set, as its statistics, the schema and the settings describe it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from beam_features.formats.columns import FeatureKind
+from beam_features.report.recipes import Recipe
+from beam_features.statistics import proto
+from beam_features.statistics.distribution import Distribution
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    stats: Any
+    """Its `FeatureNameStatistics`."""
+    rows: int
+    """Of the data set."""
+    declared: Any
+    """Its entry in the schema, or None."""
+    recipes: Sequence[Recipe]
+
+    @property
+    def kind(self) -> FeatureKind:
+        return proto.KINDS[self.stats.type]
+
+    @property
+    def common(self) -> Any:
+        return (self.stats.string_stats if self.kind is FeatureKind.BYTES else self.stats.num_stats).common_stats
+
+    @property
+    def is_id(self) -> bool:
+        declared = self.declared is not None and self.declared.int_domain.is_categorical
+        return declared or any(recipe.gives_float_ids for recipe in self.recipes)
+
+    @property
+    def length(self) -> int | None:
+        """How many values each row has that has it, if that is fixed. Without a schema, as far as the rows show."""
+        if self.declared is not None and self.declared.HasField("shape"):
+            return int(np.prod([dim.size for dim in self.declared.shape.dim]))
+        counts = self.declared.value_count if self.declared is not None else None
+        least, most = (counts.min, counts.max) if counts else (self.common.min_num_values, self.common.max_num_values)
+        return most if least == most > 0 else None
+
+    @property
+    def type(self) -> str:
+        return self.kind.name.lower() + {1: "", None: " list"}.get(self.length, f"[{self.length}]")
+
+    @property
+    def presence(self) -> float:
+        return float(self.common.num_non_missing / max(self.rows, 1))
+
+    @property
+    def not_finite(self) -> int:
+        """How many values are NaN or infinite."""
+        nans = sum(histogram.num_nan for histogram in self.stats.num_stats.histograms[:1])
+        return int(nans + sum(stat.num for stat in self.stats.custom_stats if stat.name == proto.INFINITE))
+
+    @cached_property
+    def distribution(self) -> Distribution | None:
+        """Of its finite numbers, if it has any."""
+        buckets = [b for stat in self.stats.custom_stats if stat.name == proto.BINS for b in stat.histogram.buckets]
+        columns = np.array([(b.low_value, b.high_value, b.sample_count) for b in buckets]).T
+        return Distribution(columns[0], columns[1], columns[2].astype(np.int64)) if buckets else None
+
+    @cached_property
+    def counts(self) -> dict[Any, int]:
+        """Of the texts or numbers that are known one by one."""
+        if self.distribution is None:
+            return {b.label: int(b.sample_count) for b in self.stats.string_stats.rank_histogram.buckets}
+        low, high, counts = self.distribution
+        return dict(zip(low[low == high].tolist(), counts[low == high].tolist(), strict=True))
+
+    @cached_property
+    def counts_are_whole(self) -> bool:
+        """Whether `counts` holds every value."""
+        return bool(sum(self.counts.values()) == self.common.tot_num_values - self.not_finite)
+
+    def share_of(self, value: Any) -> float | None:
+        """Among its values. None for a number that lies in a wide bin."""
+        if (
+            value not in self.counts
+            and (bins := self.distribution)
+            and ((bins.low <= value) & (value <= bins.high)).any()
+        ):
+            return None
+        return float(self.counts.get(value, 0) / max(self.common.tot_num_values, 1))
+
+    @property
+    def knows_labels(self) -> bool:
+        return self.is_id and len(self.recipes) == 1 and self.recipes[0].knows_labels
+
+    def label_of(self, value: str | float) -> str:
+        """A key of `counts`, for people."""
+        if isinstance(value, str):
+            return value
+        if not self.is_id:
+            return f"{value:.0f}" if self.kind is FeatureKind.INT64 else f"{value:.7g}"
+        label = self.recipes[0].label_of(int(value)) if self.knows_labels else None
+        return label if label is not None else "(missing or unseen)" if value == -1 else f"(id {value:.0f})"
+
+    @property
+    def warning(self) -> str | None:
+        if self.not_finite:
+            return f"{self.not_finite:,} of its values are NaN or infinite."
+        if self.rows and not self.common.tot_num_values:
+            return "no row has a value."
+        if self.rows > 1 and self.presence == 1 and len(self.counts) == 1 and self.counts_are_whole:
+            return "every row has the same value."
+        return None

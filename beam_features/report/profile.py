@@ -1,0 +1,88 @@
+"""All that is known of a data set without its rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf import message, text_format
+from tensorflow_metadata.proto.v0 import schema_pb2, statistics_pb2
+
+from beam_features import files
+from beam_features.errors import StorageError
+from beam_features.formats.columns import FeatureKind
+from beam_features.formats.damage import MAX_RECORD_BYTES, DamagePolicy
+from beam_features.formats.decoding import decode_examples
+from beam_features.formats.feature_types import FeatureType
+from beam_features.report.feature import Feature
+from beam_features.report.recipes import Recipes
+from beam_features.statistics import proto
+from beam_features.statistics.collector import Statistics
+from beam_features.storage import names
+from beam_features.storage.manifest import Manifest
+from beam_features.storage.opening import Opened, open_path
+
+_KINDS = {schema_pb2.BYTES: FeatureKind.BYTES, schema_pb2.INT: FeatureKind.INT64, schema_pb2.FLOAT: FeatureKind.FLOAT}
+
+
+@dataclass(frozen=True)
+class Profile:
+    path: str
+    """As the user gave it."""
+    rows: int
+    features: dict[str, Feature]
+    manifests: Sequence[Manifest]
+    """One for each window, and none for loose files."""
+    recipes: Recipes
+
+    @classmethod
+    def load(cls, path: str, max_record_bytes: int = MAX_RECORD_BYTES) -> "Profile":
+        """Of a folder, a file or a glob. The records are read only if no stored statistics cover just them."""
+        opened = open_path(path)
+        schema, recipes = _read_schema(opened), Recipes(opened.sidecars(names.SETTINGS))
+        gathered = _stored(opened) or _computed(opened, schema, DamagePolicy(False, max_record_bytes))
+        features: dict[str, Feature] = {}
+        for stats in gathered.features:
+            key = ".".join(stats.path.step)
+            name = key if key not in features else f"{key} (also as {proto.KINDS[stats.type].name.lower()})"
+            features[name] = Feature(name, stats, gathered.num_examples, schema.get(key), recipes.of(key))
+        return cls(path, gathered.num_examples, features, [stored.manifest for stored in opened.data_sets], recipes)
+
+    def warnings(self) -> Iterator[str]:
+        """Those about the data set as a whole."""
+        if not self.rows:
+            yield "The data set has no rows."
+        if set_aside := sum(manifest.rows.set_aside for manifest in self.manifests):
+            yield f"Rows set aside: {set_aside:,}. {names.BAD_ROWS} holds them, with the reasons."
+        yield from dict.fromkeys(warning for manifest in self.manifests for warning in manifest.warnings)
+
+
+def _read_schema(opened: Opened) -> dict[str, Any]:
+    features = {}
+    for path, text in opened.sidecars(names.SCHEMA).items():
+        try:
+            schema = text_format.Parse(text, schema_pb2.Schema(), allow_unknown_field=True)
+        except (text_format.ParseError, UnicodeDecodeError, RecursionError) as error:
+            raise StorageError(f"{path} is not a schema: {error!s:.200}") from None
+        features |= {feature.name: feature for feature in schema.feature if feature.type in _KINDS}
+    return features
+
+
+def _stored(opened: Opened) -> Any:
+    if len(opened.data_sets) != 1 or not (stored := opened.data_sets[0]).has(names.STATISTICS):
+        return None
+    try:
+        (found,) = statistics_pb2.DatasetFeatureStatisticsList.FromString(
+            stored.read_sidecar(names.STATISTICS)
+        ).datasets
+    except (message.DecodeError, ValueError):
+        raise StorageError(f"{files.join(stored.folder, names.STATISTICS)} holds no statistics.") from None
+    # `convert` copies the sidecars, and may have passed over damaged records.
+    return found if found.num_examples == sum(shard.records for shard in stored.manifest.shards) else None
+
+
+def _computed(opened: Opened, schema: dict[str, Any], policy: DamagePolicy) -> Any:
+    statistics = Statistics()
+    for records in opened.read(policy):
+        columns = decode_examples(records, lambda row: f"{opened.path}, record {statistics.rows + row}")
+        statistics.add(columns, len(records))
+    return statistics.to_proto([FeatureType(name, _KINDS[entry.type]) for name, entry in schema.items()]).datasets[0]
