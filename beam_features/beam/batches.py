@@ -7,8 +7,8 @@ from typing import Any
 import apache_beam as beam
 import pyarrow as pa
 
-from beam_features.beam.read import files_behind, read_split
-from beam_features.inputs.reader import Reader, Split
+from beam_features.beam.read import KeyedSplit, files_behind, read_split
+from beam_features.inputs.reader import Reader
 from beam_features.inputs.rows import Rows, rows_of
 
 _BATCH_RECORDS = 4096
@@ -43,7 +43,7 @@ class PassFn(beam.DoFn):
     reader: Reader | None = None
     pass_number = 0
 
-    def batches(self, element: Rows | Split) -> Iterator[Rows]:
+    def batches(self, element: Rows | KeyedSplit) -> Iterator[Rows]:
         if isinstance(element, Rows):
             yield element
         elif self.reader is not None:

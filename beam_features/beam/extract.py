@@ -1,6 +1,7 @@
 """`ExtractFeatures` and its result."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +11,13 @@ from apache_beam.metrics import Metrics
 
 from beam_features.beam.batches import Batches, PassFn
 from beam_features.beam.fit import Fit
+from beam_features.beam.read import KeyedSplit
 from beam_features.beam.running import refuse_unsound_runner
 from beam_features.beam.steps import ReturnsResult, flat_step, map_step
 from beam_features.beam.worker_cache import SettingsDecoder
 from beam_features.errors import UsageError, require, suggest
 from beam_features.files import PathLike
 from beam_features.formats.merging import Collision
-from beam_features.inputs.reader import Split
 from beam_features.inputs.rows import Rows
 from beam_features.spec.extraction import Extractor, Features
 from beam_features.spec.fitted import FittedSpec
@@ -93,6 +94,8 @@ class ExtractFeatures(ReturnsResult):
         self._given = settings if isinstance(settings, beam.PCollection) else _text_of(settings)
         if isinstance(self._given, str):
             self._known = self._decoder.decode(self._given)
+            # The spec takes a user's classes to workers that have not imported them.
+            self._decoder = replace(self._decoder, spec=self._known._spec)
 
     def expand(self, records: Any) -> "Extracted":
         refuse_unsound_runner(type(records.pipeline.runner).__name__)
@@ -103,7 +106,7 @@ class ExtractFeatures(ReturnsResult):
         )
         # A bad message that failed the job would be retried for ever.
         policy = self._policy if records.is_bounded else RowPolicy(self._policy.on_rejection, float("inf"))
-        batches, spec = Batches(records), self._known._spec if self._known else self._decoder.spec
+        batches, spec = Batches(records), self._decoder.spec
         if batches.files:
             names = columns_of(spec, fitting=bool(self._fit))[0] if spec else []
             batches.files.check_columns([*names, *(self._splits.by if self._splits else ())])
@@ -245,7 +248,7 @@ class _Apply(PassFn):
     def start_bundle(self) -> None:
         self._bad = 0
 
-    def process(self, element: Rows | Split, settings: str) -> Iterator[Features]:
+    def process(self, element: Rows | KeyedSplit, settings: str) -> Iterator[Features]:
         if self._ready is None or self._ready[0] != settings:
             fitted = self._decoder.decode(settings)
             self._ready = settings, fitted, Extractor(fitted._spec, fitted._fits, fitting=self._fitting)

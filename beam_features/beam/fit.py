@@ -14,8 +14,8 @@ from apache_beam.transforms.window import GlobalWindows
 
 from beam_features.beam.batches import Batches, PassFn
 from beam_features.beam.coding import pack, unpack
+from beam_features.beam.read import KeyedSplit
 from beam_features.beam.worker_cache import SettingsDecoder
-from beam_features.inputs.reader import Split
 from beam_features.inputs.rows import Rows
 from beam_features.spec.evaluation import FieldFit
 from beam_features.spec.fitting import PARTITIONS, Pass, Seen, completed, count_passes, earlier_fits
@@ -113,7 +113,7 @@ class _Summarize(_FitFn):
     def start_bundle(self) -> None:
         self._seen = Seen()
 
-    def process(self, element: Rows | Split, known: bytes) -> Iterator[_Keyed]:
+    def process(self, element: Rows | KeyedSplit, known: bytes) -> Iterator[_Keyed]:
         for rows in self.batches(element):
             tally = self._seen.add(self.current(known).summarize(rows, self._fit.splits)).tally
             self._fit.policy.check(tally.bad, tally.first_bad_row)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from beam_features import files
 from beam_features.beam import running
+from beam_features.beam.steps import flat_step, map_step
 from beam_features.errors import InputError, UsageError, suggest
 from beam_features.formats.plain import field_types
 from beam_features.inputs.csv import CsvReader
@@ -20,10 +21,14 @@ from beam_features.inputs.rows import Rows
 Paths = files.PathLike | Sequence[files.PathLike]
 
 
-def read_split(split: Split, reader: Reader, pass_number: int) -> Iterator[Rows]:
-    yield from reader.read(split)
-    for listener in running.progress_listeners:
-        listener(pass_number, split.size)
+KeyedSplit = tuple[str, Iterable[Split]]
+
+
+def read_split(keyed: KeyedSplit, reader: Reader, pass_number: int) -> Iterator[Rows]:
+    for split in keyed[1]:
+        yield from reader.read(split)
+        for listener in running.progress_listeners:
+            listener(pass_number, split.size)
 
 
 class _ToBatch(beam.DoFn):
@@ -49,7 +54,7 @@ class ReadFiles:
 
     def check_columns(self, names: Sequence[str]) -> None:
         """Fail soon if no file has one of these columns."""
-        _ = self.matched | "CheckColumns" >> beam.Map(self.reader.check_columns, names)
+        _ = self.matched | "CheckColumns" >> map_step(self.reader.check_columns, names)
 
     def hand_over_bad_rows(self) -> None:
         self.last_step.fn.accounted_for = self.last_step.dofn.accounted_for = True
@@ -72,15 +77,16 @@ class ReadRows(beam.PTransform):
 
     def expand(self, begin: Any) -> Any:
         running.refuse_unsound_runner(type(begin.pipeline.runner).__name__)
-        matched = begin | beam.Impulse() | "Match" >> beam.Map(_match, self.reader)
+        matched = begin | beam.Impulse() | "Match" >> map_step(_match, self.reader)
+        # Grouping by a key of its own hands each file, then each split, to any worker.
         splits = (
             matched
-            | "EachFile" >> beam.FlatMap(lambda found: found).with_output_types(Any)
-            | "SpreadFiles" >> beam.Reshuffle()
-            | "Split" >> beam.FlatMap(_splits, self.reader).with_output_types(Any)
-            | "SpreadSplits" >> beam.Reshuffle()
+            | "EachFile" >> flat_step(enumerate).with_output_types(tuple[int, Any])
+            | "SpreadFiles" >> beam.GroupByKey()
+            | "Split" >> flat_step(_splits, self.reader).with_output_types(tuple[str, Any])
+            | "SpreadSplits" >> beam.GroupByKey()
         )
-        rows = splits | "Read" >> beam.FlatMap(read_split, self.reader, 0)
+        rows = splits | "Read" >> flat_step(read_split, self.reader, 0).with_output_types(Rows)
         last_step = beam.ParDo(_ToBatch())
         batches = rows | "ToArrow" >> last_step
         batches._beam_features_files = ReadFiles(self.reader, matched, splits, rows, last_step)
@@ -98,8 +104,8 @@ def _match(_: bytes, reader: Reader) -> list[InputFile]:
     return matched
 
 
-def _splits(file: InputFile, reader: Reader) -> Iterable[Split]:
-    return reader.splits(file)
+def _splits(keyed: tuple[int, Iterable[InputFile]], reader: Reader) -> Iterator[tuple[str, Split]]:
+    return ((f"{file.number}:{split.start}", split) for file in keyed[1] for split in reader.splits(file))
 
 
 def reader_of(cls: type[Reader], path: Paths, options: dict[str, Any]) -> Reader:

@@ -16,6 +16,16 @@ progress_listeners: list[Callable[[int, int], None]] = []
 """Told the number of the pass and the bytes of each split that a worker in this process has read."""
 
 
+class _Options(PipelineOptions):
+    """Beam asks for hundreds of views of its options, and builds an argument parser for each. One of a class will do."""
+
+    def view_as(self, cls: type[PipelineOptions]) -> PipelineOptions:
+        views = vars(self).setdefault("_views", {})
+        if cls not in views:
+            views[cls] = super().view_as(cls)
+        return views[cls]
+
+
 def local_options(workers: int | None = None, **options: Any) -> PipelineOptions:
     """Options for Beam's local runner that download nothing. By default Beam would fetch Prism.
 
@@ -23,7 +33,7 @@ def local_options(workers: int | None = None, **options: Any) -> PipelineOptions
     Any other Beam option can be given by keyword.
     """
     require(workers is None or workers >= 1, "workers must be at least 1.")
-    return PipelineOptions([], **_local(workers) | options)
+    return _Options([], **_local(workers) | options)
 
 
 def _local(workers: int | None) -> dict[str, Any]:
@@ -82,7 +92,7 @@ def options_of(arguments: Sequence[str], workers: int | None = None) -> Pipeline
     defaults = {}
     if runner.lower() in ("direct", "directrunner"):
         defaults = _local(None if {"direct_num_workers", "direct_running_mode"} & flags else workers)
-    return PipelineOptions([*(f"--{key}={value}" for key, value in defaults.items() if key not in flags), *arguments])
+    return _Options([*(f"--{key}={value}" for key, value in defaults.items() if key not in flags), *arguments])
 
 
 @contextmanager

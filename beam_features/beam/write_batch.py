@@ -24,6 +24,9 @@ from beam_features.storage.spool import Spool, SpooledBlock
 from beam_features.storage.staging import Staging, StagingWriter
 from beam_features.storage.writer import spool_all
 
+_Key = tuple[str, int]
+"""A folder, and the number of a task for it. Grouping by it hands each task to any worker."""
+_Task = tuple[_Key, Any]
 _Blocks = tuple[str, list[SpooledBlock]]
 Committed = tuple[str, Manifest]
 """A data set's folder and its manifest."""
@@ -56,9 +59,9 @@ def write_batch(pieces: Any, to: Destination, settings: Any, verdict: Any) -> An
     if to.options.shuffle is not None:
         blocks = (
             start
-            | "PlanShuffle" >> flat_step(_plan_hands, beam.pvalue.AsIter(blocks))
-            | "SpreadHands" >> beam.Reshuffle()
-            | "Deal" >> flat_step(_deal, to).with_output_types(tuple[tuple[str, int], bytes])
+            | "PlanShuffle" >> flat_step(_plan_hands, beam.pvalue.AsIter(blocks)).with_output_types(_Task)
+            | "SpreadHands" >> beam.GroupByKey()
+            | "Deal" >> flat_step(_deal, to).with_output_types(tuple[_Key, bytes])
             | "ByBucket" >> beam.GroupByKey()
             | "Gather" >> flat_step(_gather, to)
         )
@@ -66,8 +69,8 @@ def write_batch(pieces: Any, to: Destination, settings: Any, verdict: Any) -> An
         checked |= "AwaitVerdict" >> beam.Map(lambda wanted, _: wanted, beam.pvalue.AsList(verdict))
     shards = (
         checked
-        | "PlanShards" >> flat_step(_plan, beam.pvalue.AsIter(blocks), to)
-        | "SpreadShards" >> beam.Reshuffle()
+        | "PlanShards" >> flat_step(_plan, beam.pvalue.AsIter(blocks), to).with_output_types(_Task)
+        | "SpreadShards" >> beam.GroupByKey()
         | "Assemble" >> flat_step(_assemble, to)
     )
     return checked | "Commit" >> flat_step(_commit, beam.pvalue.AsIter(shards), beam.pvalue.AsIter(notes), settings, to)
@@ -115,27 +118,31 @@ def _by_folder(found: Iterable[tuple[str, Iterable[Any]]]) -> dict[str, list[Any
     return grouped
 
 
-def _plan_hands(_: bytes, blocks: Iterable[_Blocks]) -> Iterator[tuple[str, shuffling.Hand]]:
-    return ((folder, hand) for folder, found in _by_folder(blocks).items() for hand in shuffling.plan_hands(found))
+def _plan_hands(_: bytes, blocks: Iterable[_Blocks]) -> Iterator[_Task]:
+    for folder, found in _by_folder(blocks).items():
+        yield from (((folder, hand.number), hand) for hand in shuffling.plan_hands(found))
 
 
-def _deal(task: tuple[str, shuffling.Hand], to: Destination) -> Iterator[tuple[tuple[str, int], bytes]]:
-    for bucket, dealt in shuffling.deal(task[1], to.options.spool_codec, to.options.shuffle or 0):
-        yield (task[0], bucket), pack(dealt)
+def _deal(task: tuple[_Key, Iterable[shuffling.Hand]], to: Destination) -> Iterator[tuple[_Key, bytes]]:
+    (folder, _), (hand,) = task
+    for bucket, dealt in shuffling.deal(hand, to.options.spool_codec, to.options.shuffle or 0):
+        yield (folder, bucket), pack(dealt)
 
 
-def _gather(group: tuple[tuple[str, int], Iterable[bytes]], to: Destination) -> Iterator[_Blocks]:
+def _gather(group: tuple[_Key, Iterable[bytes]], to: Destination) -> Iterator[_Blocks]:
     (folder, bucket), dealt = group
     yield folder, spool_all(to.staging, [shuffling.gather(bucket, map(unpack, dealt))], to.options)
 
 
-def _plan(wanted: bool, blocks: Iterable[_Blocks], to: Destination) -> Iterator[tuple[str, ShardPlan]]:
+def _plan(wanted: bool, blocks: Iterable[_Blocks], to: Destination) -> Iterator[_Task]:
     found = _by_folder(blocks)
-    return ((folder, plan) for folder in to.folders if wanted for plan in plan_shards(found[folder], to.options))
+    for folder in to.folders if wanted else ():
+        yield from (((folder, number), plan) for number, plan in enumerate(plan_shards(found[folder], to.options)))
 
 
-def _assemble(task: tuple[str, ShardPlan], to: Destination) -> Iterator[tuple[str, list[StagedShard]]]:
-    yield task[0], [assemble(task[1], to.options, to.staging)]
+def _assemble(task: tuple[_Key, Iterable[ShardPlan]], to: Destination) -> Iterator[tuple[str, list[StagedShard]]]:
+    (folder, _), (plan,) = task
+    yield folder, [assemble(plan, to.options, to.staging)]
 
 
 def _commit(

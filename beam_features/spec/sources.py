@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from beam_features.errors import UsageError, require
-from beam_features.inputs.kinds import Raw
+from beam_features.inputs.kinds import Raw, Unreadable
 from beam_features.inputs.rows import RecordRows, Rows
 
 
@@ -69,6 +69,10 @@ class Columns(Source):
         require(self.names and callable(function), "Columns needs column names and a function of their arrays.")
 
     def read(self, rows: Rows, label: str, failures: Failures) -> Raw:
+        for column in map(rows.column, self.names):
+            for row, value in enumerate(column if isinstance(column, list) else ()):
+                if isinstance(value, Unreadable):  # Arrow can only show it as missing.
+                    failures.setdefault(row, Failure(label, None, value.cause))
         parts = self._compute([rows.arrow(name) for name in self.names], 0, label, failures)
         if len(parts) == 1:
             return parts[0]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from beam_features.spec.evaluation import FieldFit
 from beam_features.spec.spec import Field
+from beam_features.transformers.passthrough import Passthrough
 
 _FAR = 0.1
 """How much a share must differ from that at fit time to earn a warning."""
@@ -77,7 +78,10 @@ class Tally:
         found = []
         for number, (declared, fit) in enumerate(zip(fields, fits, strict=True)):
             fitted_range = 0.0 if any(step.learns for step in declared.steps) else None
-            usual = {"missing": fit.missing, "unseen": fit.unseen, "out_of_range": fitted_range}
+            # Until a Passthrough knows that it reads numbers, it cannot count words such as NA as missing.
+            first = declared.steps[0]
+            missing = None if isinstance(first, Passthrough) and first.dtype is None else fit.missing
+            usual = {"missing": missing, "unseen": fit.unseen, "out_of_range": fitted_range}
             for what, share in self.shares(number).items():
                 then = usual[what]
                 if then is not None and self.read > self.bad and abs(share - then) > _FAR:

@@ -47,7 +47,10 @@ class Transformer(ABC, Generic[State]):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        DEFINED[cls.class_name()] = cls
+        # Unpickling a class from a script first makes an empty one, which must not hide the real one.
+        if any(name == "__annotations__" or not name.startswith("_") for name in vars(cls)):
+            DEFINED[cls.class_name()] = cls
+        DEFINED.setdefault(cls.class_name(), cls)
 
     def __post_init__(self) -> None:
         for parameter, annotation in field_types(type(self)).items():

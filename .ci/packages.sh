@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Installs the last commit as a wheel, as an sdist and from a git URL, and runs the demo job outside the checkout.
+set -euo pipefail
+project=$PWD
+uv=$project/.venv/bin/uv
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+git clone -q "$project" "$scratch/source"
+"$uv" build -q -p "$project/.venv" -o "$scratch/dist" "$scratch/source"
+"$uv" venv -q -p "$project/.venv/bin/python" "$scratch/venv"
+mkdir "$scratch/work"
+cp -r pipelines "$scratch/work"
+cd "$scratch/work"
+bin=$scratch/venv/bin
+
+for package in "$scratch"/dist/*-abi3-*.whl "$scratch"/dist/*.tar.gz "git+file://$scratch/source"; do
+    echo "Installing ${package##*/}"
+    "$uv" pip uninstall -q -p "$scratch/venv" beam-features
+    "$uv" pip install -q -p "$scratch/venv" "$package"
+    "$bin/python" "$project/.ci/check_kernel.py"
+    test -f "$scratch"/venv/lib/python*/site-packages/beam_features/py.typed
+    rm -rf out
+    "$bin/beam-features" run pipelines/penguins.yaml
+    test "$("$bin/beam-features" cat out/penguins | wc -l)" -eq 344
+done
