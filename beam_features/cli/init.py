@@ -49,7 +49,8 @@ def command(data: str, label: str | None, format: str | None) -> None:
     if label is not None and advice[label].keys is None:
         raise InputError(f'"{label}" cannot be the label: {advice[label].reason}.')
     if not any(found.keys for found in advice.values()):
-        raise InputError(f'No column of {data} makes a feature. "{names[0]}": {advice[names[0]].reason}.')
+        reasons = "".join(f' "{name}": {advice[name].reason}.' for name in names[:3])
+        raise InputError(f"No column of {data} makes a feature.{reasons}")
     lines = [
         _comment(f"Made by `beam-features init` from {count_of(sum(map(len, batches)), 'row')}. Edit it, then:"),
         _comment("  beam-features run JOB.yaml"),

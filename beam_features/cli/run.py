@@ -2,10 +2,12 @@
 
 import dataclasses
 import difflib
+import gc
 import json
 import os
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -73,8 +75,7 @@ def _run(job: Job, beam_arguments: Sequence[str]) -> Status:
     try:
         # Local files are checked before Beam is imported. A store can be reached only once Beam has its options.
         checked = _check_files(job) if job.is_local else None
-        from beam_features.beam.running import run_pipeline
-
+        run_pipeline = _import_runner()
         with Progress() as progress:
 
             def build(pipeline: Any) -> Any:
@@ -89,6 +90,20 @@ def _run(job: Job, beam_arguments: Sequence[str]) -> Status:
             raise
         return "skipped"
     return "built" if only_building else "written"
+
+
+def _import_runner() -> Callable[..., None]:
+    """Beam's modules live as long as the process. Searching them for garbage would add a sixth to a small job."""
+    first = "apache_beam" not in sys.modules
+    gc.disable()
+    try:
+        from beam_features.beam.running import run_pipeline
+
+        if first:
+            gc.freeze()
+    finally:
+        gc.enable()
+    return run_pipeline
 
 
 def _check_files(job: Job) -> tuple[Prepared, int]:

@@ -18,6 +18,7 @@ MOST_VALUES = 500_000
 """With every alias counted as what it stands for."""
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TOO_DEEP = f"this is nested more than {MOST_NESTING} deep."
 _TEXT_TAG = "tag:yaml.org,2002:str"
 
 
@@ -92,12 +93,14 @@ def _quote_question_marks(text: str) -> str:
 
 def _limit_nesting(depth: int, line: int) -> None:
     if depth > MOST_NESTING:
-        raise LineError(line, f"this is nested more than {MOST_NESTING} deep.")
+        raise LineError(line, _TOO_DEEP)
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, lines: list[str]) -> LineError:
     number = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     line, began = lines[number], error.context_mark.line if error.context_mark else number
+    if "nesting" in (error.problem or ""):  # The parser looks ahead, and can reach its own limit first.
+        return LineError(number + 1, _TOO_DEEP)
     if re.match(r" *\t", line):
         return LineError(number + 1, "YAML does not allow tabs as indentation. Use spaces.")
     if began != number and "block" not in (error.context or ""):

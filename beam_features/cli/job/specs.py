@@ -80,6 +80,8 @@ def _parts(node: Node) -> Iterator[FeatureSpec]:
         raise LineError(
             node.key_lines["name"], "each of columns gives its own name. To feed one transformer, use vector."
         )
+    if entry.vector and not entry.name:
+        raise LineError(node.line, "a vector needs a name for its features.")
     if entry.required and entry.default is not None:
         raise LineError(node.key_lines["default"], "a required column cannot have a default. Leave one of them out.")
     with blaming(node.line, node.key_lines):
