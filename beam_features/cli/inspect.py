@@ -19,7 +19,7 @@ from beam_features.parsing.arrays import type_name
 from beam_features.parsing.features import DTYPES, Feature, FixedLengthFeature, SparseFeature, kind_of
 from beam_features.storage.opening import Opened, open_path
 
-_SAMPLE_RECORDS, _MOST_LINES = 1000, 100
+_SAMPLE_RECORDS, _SAMPLE_BYTES, _MOST_LINES = 1000, 32 << 20, 100
 
 
 @click.command()
@@ -65,7 +65,11 @@ def _described(name: str, feature: Feature) -> dict[str, str]:
 
 
 def _sampled(path: str, max_record_bytes: int) -> list[dict[str, str]]:
-    records = list(Dataset.open(path, max_record_bytes=max_record_bytes).take(_SAMPLE_RECORDS))
+    records, size = [], 0
+    for record in Dataset.open(path, max_record_bytes=max_record_bytes).take(_SAMPLE_RECORDS):
+        records.append(record)
+        if (size := size + len(record)) > _SAMPLE_BYTES:
+            break
     try:
         columns = decode_examples(records)
     except FormatError:

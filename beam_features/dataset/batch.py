@@ -54,14 +54,18 @@ class Batch(Grouping):
             yield pa.concat_arrays(parts)
 
 
+def has_type(array: Array, value: Any) -> bool:
+    """An empty list has no type of its own, though numpy gives it one."""
+    return bool(array.size) or hasattr(value, "dtype")
+
+
 def components(values: Sequence[Any], path: Path) -> tuple[list[Array], np.dtype[Any]]:
     """One component's values as arrays, and the type that holds them all."""
     try:
         arrays = list(map(to_array, values))
     except ValueError:
         raise UsageError(f"{describe(path)} is a list of lists of different lengths, which is not an array.") from None
-    # An empty list has no type of its own, though numpy gives it one.
-    typed = [array for array, value in zip(arrays, values, strict=True) if array.size or hasattr(value, "dtype")]
+    typed = [array for array, value in zip(arrays, values, strict=True) if has_type(array, value)]
     dtypes = {array.dtype for array in typed or arrays}
     if len({dtype.kind == "O" for dtype in dtypes}) > 1:
         raise UsageError(f"{describe(path)} mixes {' and '.join(sorted(map(type_name, dtypes)))} within one batch.")

@@ -135,6 +135,8 @@ class Dataset:
 
     def parse(self, features: Features | None = None) -> "Dataset":
         """Parse records, or batches of them, as `parse_example` does. By default the sidecars give the features."""
+        if isinstance(features, list):  # As in tf.data: to the steps that follow, a list would be one array.
+            features = tuple(features)
         return Dataset(Parse(self._step, ExampleParser(self.features if features is None else features)))
 
     def map(self, function: Callable[[Any], Any]) -> "Dataset":

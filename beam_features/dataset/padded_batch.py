@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from beam_features.dataset.batch import Grouping, components
+from beam_features.dataset.batch import Grouping, components, has_type
 from beam_features.dataset.step import Run, whole_number
 from beam_features.dataset.structure import Path, combine, describe, parts_of
 from beam_features.errors import UsageError, require
@@ -50,16 +50,16 @@ def _evaluated(given: Any, group: list[Any]) -> Any:
 
 def _pad(element: Any, shapes: Any, padding: Any, values: Sequence[Any], path: Path) -> Array:
     name = describe(path)
-    require(not isinstance(values[0], SparseArray), f"{name} is sparse. Map it with to_dense(), or use batch.")
+    values = [value.to_dense() if isinstance(value, SparseArray) else value for value in values]
     arrays, dtype = components(values, path)
     shape = _padded_shape(_part(shapes, element, path, "padded_shapes"), arrays, name)
     given = _part(padding, element, path, "padding_values")
-    if given is not None and not any(
-        array.size or hasattr(value, "dtype") for array, value in zip(arrays, values, strict=True)
-    ):
-        dtype = to_array(given).dtype  # Only empty lists came, and they have no type.
+    if given is not None and not any(map(has_type, arrays, values)):
+        dtype = to_array(given).dtype
     fill = zero_of(dtype) if given is None else exact_array(given, dtype, f"{name}'s padding value")
     require(np.ndim(fill) == 0, f"{name}'s padding value must be one value, not {given!r}.")
+    if isinstance(next((array.flat[0] for array in arrays if array.size), given), str):
+        fill = to_array(fill).item().decode()  # Text is padded with text.
     batch = np.empty((len(arrays), *shape), dtype)
     batch[...] = fill
     for row, array in enumerate(arrays):

@@ -86,8 +86,7 @@ def _parse(serialized: Any, features: Features) -> Any:
         calls[call][keys[0]] = _spec(feature)
         places.append((call, keys[0]))
     parsed = {call: tf.io.parse_example(serialized, specs) for call, specs in calls.items()}
-    results = [parsed[call][name] for call, name in places]
-    return tuple(results) if isinstance(features, list) else arranged(features, results)
+    return arranged(features, [parsed[call][name] for call, name in places])
 
 
 def _spec(feature: Feature) -> Any:

@@ -7,8 +7,9 @@ import torch
 from torch.utils.data import IterableDataset, default_convert, get_worker_info
 
 from beam_features.dataset.step import Run, Share, Step
+from beam_features.errors import require
 
-_MAX_WORKERS = 1024
+_MAX_WORKERS = 256
 
 
 class TorchDataset(IterableDataset):  # type: ignore[misc]
@@ -17,7 +18,7 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
     def __init__(self, step: Step, rank_share: Share | None) -> None:
         self._step, self._rank_share = step, rank_share
         # A loader copies its data set for each epoch, so the count of epochs must live outside the copies.
-        self._epochs = torch.zeros(_MAX_WORKERS, dtype=torch.int64).share_memory_()
+        self._epochs = torch.zeros(_MAX_WORKERS, _MAX_WORKERS, dtype=torch.int64).share_memory_()
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next epoch shuffle as that one did, as when resuming. Otherwise epochs count by themselves."""
@@ -26,8 +27,10 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
     def __iter__(self) -> Iterator[Any]:
         worker = get_worker_info()
         share = Share(worker.num_workers, worker.id) if worker else Share(1, 0)
-        epoch = int(self._epochs[share.part])
-        self._epochs[share.part] = epoch + 1
+        require(share.parts <= _MAX_WORKERS, f"A loader can have up to {_MAX_WORKERS} workers.")
+        # Each number of workers counts alone, so that a look from the main process leaves the workers in step.
+        epoch = int(self._epochs[share.parts - 1, share.part])
+        self._epochs[share.parts - 1, share.part] = epoch + 1
         shares = tuple(share for share in (self._rank(), share) if share and share.parts > 1)
         return map(default_convert, self._step.elements(Run(shares, epoch)))
 

@@ -15,6 +15,7 @@ from beam_features.formats.recordio_framing import MAGIC
 from beam_features.formats.scanning import Scanner
 
 FRAMINGS = {"tfrecord": Framing.TFRECORD, "recordio": Framing.MXNET}
+_MAX_OPEN_FILES = 16
 
 
 class FileType(NamedTuple):
@@ -23,15 +24,19 @@ class FileType(NamedTuple):
 
 
 class Cursor(ExitStack):
-    """Reads ranges of files, and keeps the last file open: in an object store, opening one is slow."""
+    """Reads ranges of files, and keeps some files open: in an object store, opening one is slow."""
 
-    _open: tuple[str, BinaryIO] | None = None
+    def __init__(self) -> None:
+        super().__init__()
+        self._open: dict[str, BinaryIO] = {}
 
     def pieces(self, path: str, start: int = 0, end: int | None = None, size: int = PIECE_BYTES) -> Iterator[bytes]:
-        if self._open is None or self._open[0] != path:
-            self.close()
-            self._open = path, self.enter_context(files.open_read(path))
-        file = self._open[1]
+        if path not in self._open:
+            if len(self._open) == _MAX_OPEN_FILES:
+                self.close()
+                self._open.clear()
+            self._open[path] = self.enter_context(files.open_read(path))
+        file = self._open[path]
         read = getattr(file, "read1", file.read)  # `read` would fill a remote file's buffer of 16 MB.
         with files.explained("read", path):
             if file.tell() != start:

@@ -94,6 +94,12 @@ def test_parsing_before_and_after_batching_agree(folder):
         assert batch["tags"].to_dense().tolist() == [[b"", b""], [b"t", b""], [b"t", b"t"]]
 
 
+def test_a_list_of_features_stays_apart_in_a_batch():
+    features = [bf.FixedLengthFeature("id", [], np.int64), bf.FixedLengthFeature("half", [], np.float32, 0)]
+    ((ids, halves),) = bf.Dataset.of(RECORDS[:3]).parse(features).batch(3)
+    assert (ids.tolist(), halves.tolist()) == ([0, 1, 2], [0, 0.5, 0])
+
+
 def test_a_parse_error_counts_records_across_batches():
     with pytest.raises(bf.FormatError, match="Record 23 of this pass"):
         list(bf.Dataset.of([*RECORDS, b""]).batch(5).parse([bf.FixedLengthFeature("id", [], np.int64)]))

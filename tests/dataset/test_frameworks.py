@@ -43,6 +43,12 @@ def test_each_epoch_has_its_own_repeatable_order(torch, tmp_path, options):
     assert sorted(first) == sorted(second) == list(range(40))
 
 
+def test_a_look_from_the_main_process_leaves_the_workers_in_step(torch):
+    dataset = bf.Dataset.of(range(20)).shuffle(20, seed=1).take(20).to_torch()
+    next(iter(dataset))
+    assert sorted(torch.utils.data.DataLoader(dataset, batch_size=None, num_workers=2)) == list(range(20))
+
+
 def test_a_chain_survives_the_pickling_of_spawned_workers(torch, tmp_path):
     chain = bf.Dataset.open(write_folder(tmp_path, [numbered(6)])).shuffle(3).batch(2).parse().prefetch()
     loader = torch.utils.data.DataLoader(chain.to_torch(), None, num_workers=1, multiprocessing_context="spawn")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import beam_features as bf
+from tests.dataset.folders import example
 from tests.parsing.comparing import assert_same_outcome
 
 LISTS = bf.Dataset.of([[1], [2, 3], [], [4, 5, 6], [7]])
@@ -40,6 +41,15 @@ def test_shapes_and_values_mirror_nested_elements():
 def test_nothing_is_cut_or_converted(shapes, values, problem):
     with pytest.raises(bf.UsageError, match=problem):
         list(LISTS.padded_batch(5, shapes, values))
+
+
+def test_text_is_padded_with_text():
+    assert plain(bf.Dataset.of([["a"], ["b", "c"]]).padded_batch(2)) == [[["a", ""], ["b", "c"]]]
+
+
+def test_parsed_lists_are_padded():
+    parsed = bf.Dataset.of([example(x=[1]), example(x=[2, 3])]).parse([bf.VariableLengthFeature("x", np.int64)])
+    assert plain(parsed.map(lambda row: row[0]).padded_batch(2, None, -1)) == [[[1, -1], [2, 3]]]
 
 
 def test_a_misspelt_key_in_the_shapes_is_an_error():

@@ -37,7 +37,7 @@ def test_without_a_seed_passes_differ_unless_told_not_to():
 
 def test_blocks_are_shuffled_across_shards(tmp_path):
     records = [b"%d" % n for n in range(120)]
-    dataset = bf.Dataset.open(write_folder(tmp_path, [records[:60], records[60:]]))
+    dataset = bf.Dataset.open(write_folder(tmp_path, [records[at : at + 6] for at in range(0, 120, 6)]))
     first, second = numbers(shuffled := dataset.shuffle_blocks(seed=1)), numbers(shuffled)
     assert numbers(dataset.shuffle_blocks(seed=1)) == first != second
     assert sorted(first) == sorted(second) == list(range(120))
