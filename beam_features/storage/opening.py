@@ -69,18 +69,19 @@ def open_path(path: files.PathLike) -> Opened:
 def _open_folder(folder: str, listing: Listing) -> Opened:
     if names.MANIFEST in listing:
         return _of_data_sets(folder, {folder: listing})
-    if names.JOURNAL in listing:
-        raise StorageError(f"{folder}: a commit is under way, or was interrupted. Running the job again repairs it.")
+    _refuse_unfinished(folder, listing)
     below: dict[str, dict[str, files.FileInfo]] = {}
     for name, file in listing.items():
         child, _, rest = name.partition("/")
         if rest and not child.startswith(("_", ".")):
             below.setdefault(files.join(folder, child), {})[rest] = file
-    if complete := {child: inside for child, inside in sorted(below.items()) if names.MANIFEST in inside}:
-        if all(Manifest.read(child).window is not None for child in complete):
-            splits = {Manifest.read(child).split for child in complete}
-            if len(splits) == 1:
-                return _of_data_sets(folder, complete)
+    complete = {child: inside for child, inside in sorted(below.items()) if names.MANIFEST in inside}
+    manifests = [Manifest.read(child) for child in complete]
+    if all(manifest.window is not None for manifest in manifests) and len({m.split for m in manifests}) == 1:
+        return _of_data_sets(folder, complete)
+    for child, inside in below.items():
+        _refuse_unfinished(child, inside)
+    if complete:
         raise StorageError(f"{folder} holds several data sets. Open one of them: {', '.join(complete)}.")
     if loose := tuple(file for name, file in listing.items() if "/" not in name and _holds_records(name)):
         if names.INDEX in listing:
@@ -91,6 +92,11 @@ def _open_folder(folder: str, listing: Listing) -> Opened:
         f" Open one of its folders, such as {min(below)}." if below else " The job that writes it has not finished."
     )
     raise StorageError(f"{folder} holds no record files and no complete data set.{advice}")
+
+
+def _refuse_unfinished(folder: str, listing: Listing) -> None:
+    if names.MANIFEST not in listing and (names.JOURNAL in listing or names.INDEX in listing):
+        raise StorageError(f"{folder}: a commit is under way, or was interrupted. Running the job again repairs it.")
 
 
 def _of_data_sets(path: str, listings: Mapping[str, Listing]) -> Opened:

@@ -64,6 +64,7 @@ INLINE int put_packed(Values *values, int kind, Span run) {
 
 /* Appends the values of a BytesList, FloatList or Int64List. */
 static int put_list(Values *values, int kind, Span list) {
+    uint32_t unpacked = TAG(1, kind == FLOAT ? FIXED32 : VARINT);
     for (Field field; list.at < list.end;) {
         int problem = FINE;
         if (read_field(&list, &field)) return MALFORMED;
@@ -71,7 +72,7 @@ static int put_list(Values *values, int kind, Span list) {
             values->count++;
             if (put(&values->data, field.body.at, span_size(field.body))) return NO_MEMORY;
             problem = put_int(&values->ends, (int64_t)values->data.size);
-        } else if (kind != BYTES && (field.tag == TAG(1, DELIMITED) || field.tag == TAG(1, kind == FLOAT ? FIXED32 : VARINT))) {
+        } else if (kind != BYTES && (field.tag == TAG(1, DELIMITED) || field.tag == unpacked)) {
             problem = put_packed(values, kind, field.body);
         }
         if (problem) return problem;
@@ -368,14 +369,16 @@ static Fault select_all(Scanner *scanner, const Strings *records, Request *reque
     return (Fault){FINE};
 }
 
-static int open_requests(Scanner *scanner, Request *requests, const Strings *keys, const Strings *defaults, const uint8_t *forms) {
+static int open_requests(Scanner *scanner, Request *requests, const Strings *keys, const Strings *defaults,
+                         const uint8_t *forms) {
     for (int64_t i = 0; i < keys->count; i++) {
         Request *request = requests + i;
         request->kind = (int64_t)load64(forms + 16 * i);
         request->width = (int64_t)load64(forms + 16 * i + 8);
         if (request->kind <= NO_KIND || request->kind >= KINDS) return refuse("unknown kind of feature");
         if (strings_valid(defaults, i)) request->fallback = span_of(defaults, i);
-        if ((request->key = intern(scanner, span_of(keys, i))) < 0 || values_open(&request->values)) return PyErr_NoMemory(), -1;
+        request->key = intern(scanner, span_of(keys, i));
+        if (request->key < 0 || values_open(&request->values)) return PyErr_NoMemory(), -1;
     }
     return 0;
 }
@@ -396,7 +399,8 @@ static PyObject *select_features(PyObject *module, PyObject *args) {
     Strings records = {0}, keys = {0}, defaults = {0};
     Scanner scanner = {0};
     Request *requests = NULL;
-    if (strings_open(serialized, &records) || strings_open(key_array, &keys) || strings_open(default_array, &defaults)) goto done;
+    if (strings_open(serialized, &records) || strings_open(key_array, &keys) || strings_open(default_array, &defaults))
+        goto done;
     if (defaults.count != keys.count || forms.len != 16 * keys.count) {
         refuse("expected one form and one default for each key");
     } else if (!(requests = calloc(keys.count + 1, sizeof *requests))) {
