@@ -1,7 +1,9 @@
 """Writing an unbounded PCollection of pieces: each pane of each window becomes a data set of its own."""
 
+import hashlib
 import logging
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from typing import Any
 
 import apache_beam as beam
@@ -12,46 +14,48 @@ from beam_features import files
 from beam_features.beam.coding import pack, unpack
 from beam_features.beam.pieces import Notes, Piece
 from beam_features.beam.write_batch import Committed, Destination
-from beam_features.errors import DataSetExistsError, require
-from beam_features.storage.commit import commit
+from beam_features.errors import require
+from beam_features.storage.commit import commit, should_write
 from beam_features.storage.manifest import Manifest
+from beam_features.storage.options import SaveOptions
+from beam_features.storage.shards import StagedShard
+from beam_features.storage.spool import Framed
 from beam_features.storage.staging import Staging
 from beam_features.storage.writer import stage_shards
+
+_log = logging.getLogger("beam_features")
 
 
 def write_stream(pieces: Any, to: Destination, settings: Any) -> Any:
     """Gives each `Committed`."""
-    windowing = pieces.windowing
     require(
-        windowing.windowfn != GlobalWindows(),
+        pieces.windowing.windowfn != GlobalWindows(),
         "An unbounded input is saved window by window. Put beam.WindowInto(FixedWindows(...)) before the extraction.",
     )
     require(
-        windowing.accumulation_mode == AccumulationMode.DISCARDING,
+        pieces.windowing.accumulation_mode == AccumulationMode.DISCARDING,
         "Accumulating panes would write rows twice. Give WindowInto accumulation_mode=AccumulationMode.DISCARDING.",
+    )
+    require(
+        to.options.if_exists == "error",
+        "A stream only adds folders: replacing or skipping a window would lose rows after a restart. "
+        "Leave out if_exists.",
     )
     return (
         pieces
-        | "Pack" >> beam.Map(lambda piece: _packed(piece, to)).with_output_types(tuple[str, bytes])
+        | "Pack" >> beam.Map(lambda piece: _packed(piece, to.options)).with_output_types(tuple[str, bytes])
         | "ByPane" >> beam.GroupByKey()
-        | "WritePane" >> beam.ParDo(_WritePane(to), settings).with_output_types(Any)
+        | "WritePane" >> beam.ParDo(WritePane(to), settings).with_output_types(Any)
     )
 
 
-def _packed(piece: Piece, to: Destination) -> tuple[str, bytes]:
+def _packed(piece: Piece, options: SaveOptions) -> tuple[str, bytes]:
     notes = Notes()
-    notes.add(piece, to.options)
+    notes.add(piece, options)
     return piece.folder, pack((piece.framed, piece.set_aside, notes))
 
 
-def pane_name(window: Any, pane_index: int) -> str:
-    """Sorts by time, and has no character that a file system minds."""
-    edges = (edge.to_utc_datetime() for edge in (window.start, window.end))
-    name = "_".join(f"{edge:%Y-%m-%dT%H-%M-%S}{f'.{edge:%f}' if edge.microsecond else ''}Z" for edge in edges)
-    return f"{name}_pane-{pane_index:04d}" if pane_index > 0 else name
-
-
-class _WritePane(beam.DoFn):
+class WritePane(beam.DoFn):
     def __init__(self, to: Destination) -> None:
         super().__init__()
         self._to = to
@@ -64,27 +68,52 @@ class _WritePane(beam.DoFn):
         pane: Any = beam.DoFn.PaneInfoParam,
     ) -> Iterator[Committed]:
         to, (split, packed) = self._to, group
-        # Sorted, so that a retried pane gives the very same files, and is known by them.
-        parts = sorted(map(unpack, packed), key=lambda part: (part[0].data if part[0] else b"", part[1]))
-        if not parts:
+        if not (mark := _mark(to.staging.run, packed)):
             return
-        name = pane_name(window, pane.index)
-        fitted = to.decoder.decode(settings) if to.decoder and settings else None
-        for attempt in range(1, 1_000_000):
-            staging = Staging(files.join(to.staging.root, split, name if attempt == 1 else f"{name}_run-{attempt}"))
-            notes = Notes()
-            for _, _, noted in parts:
-                notes.merge(unpack(pack(noted)))
-            if lines := b"".join(set_aside for _, set_aside, _ in parts):
-                notes.set_aside.append(((), staging.write(lines)))
-            shards = stage_shards(staging, (framed._replace(order=()) for framed, _, _ in parts if framed), to.options)
-            draft = notes.draft(shards, fitted, to.options, observed=to.observed, window=name)
-            try:
-                commit(staging, {"": draft}, to.options.if_exists)
-            except DataSetExistsError:
-                if Manifest.read(staging.root).shards != draft.manifest.shards:
-                    continue  # A restarted job has other rows for this window. Failing would stall the stream.
+        name = _pane_name(window, pane.index)
+        folder = files.join(to.staging.root, split, f"{name}_{mark}")
+        if should_write(folder, None, "skip"):
+            staging = Staging(folder)
+            shards, notes = _stage(staging, packed, to.options)
+            fitted = to.decoder.decode(settings) if to.decoder and settings else None
+            draft = notes.draft(shards, fitted, to.options, observed=to.observed, split=split or None, window=name)
+            commit(staging, {"": draft}, "skip")
             for message in draft.manifest.warnings:
-                logging.getLogger("beam_features").warning("%s: %s", name, message)
-            yield staging.root, Manifest.read(staging.root)
-            return
+                _log.warning("%s: %s", folder, message)
+        yield folder, Manifest.read(folder)
+
+
+def _pane_name(window: Any, index: int) -> str:
+    """Sorts by time, and has no character that a file system minds."""
+    edges = (edge.to_utc_datetime() for edge in (window.start, window.end))
+    start, end = (f"{edge:%Y-%m-%dT%H-%M-%S}{f'.{edge:%f}' if edge.microsecond else ''}Z" for edge in edges)
+    return f"{start}_{end}_pane-{max(index, 0):04d}"
+
+
+def _mark(job: str, packed: Iterable[bytes]) -> str | None:
+    """The same for a retry of a pane, in whatever order its pieces come. None for an empty pane.
+
+    It differs for other rows, and for another job: after a restart, even equal rows may be new ones.
+    """
+    total = sum(int.from_bytes(hashlib.blake2b(piece, digest_size=16, key=job.encode()).digest()) for piece in packed)
+    return f"{total % 16**12:012x}" if total else None
+
+
+def _stage(staging: Staging, packed: Iterable[bytes], options: SaveOptions) -> tuple[list[StagedShard], Notes]:
+    """One piece at a time, so that a pane need not fit in memory."""
+    notes = Notes()
+
+    def records() -> Iterator[Framed]:
+        with ExitStack() as stack:
+            bad_rows = None
+            for framed, set_aside, noted in map(unpack, packed):
+                notes.merge(noted)
+                if set_aside:
+                    bad_rows = bad_rows or stack.enter_context(staging.create())
+                    bad_rows.write(set_aside)
+                if framed:
+                    yield framed._replace(order=())
+        if bad_rows:
+            notes.set_aside.append(((), bad_rows.staged))
+
+    return stage_shards(staging, records(), options), notes

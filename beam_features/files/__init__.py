@@ -25,9 +25,9 @@ def is_remote(path: str) -> bool:
 def _store(path: str) -> Store:
     if not is_remote(path):
         return LocalStore()
-    from beam_features.files.remote import RemoteStore  # Loads Beam, which takes seconds.
+    from beam_features.files.remote import store_of  # Loads Beam, which takes seconds.
 
-    return RemoteStore()
+    return store_of(path)
 
 
 @contextmanager
@@ -117,7 +117,7 @@ def walk(folder: str) -> dict[str, FileInfo]:
 
 
 def rename(moves: Sequence[tuple[str, str]]) -> None:
-    """Move each file onto its target, replacing what is there. Each target changes in one step."""
+    """Move each file onto its target, replacing what is there. Each changes in one step, in any order."""
     if moves:
         with explained("rename", moves[0][0]):
             _store(moves[0][0]).rename(moves)

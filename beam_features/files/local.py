@@ -4,7 +4,7 @@ import glob
 import os
 import stat
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
@@ -35,7 +35,7 @@ class LocalStore:
         return filter(None, map(self.stat, glob.iglob(pattern, recursive=True)))
 
     def walk(self, folder: str) -> Iterator[tuple[str, FileInfo]]:
-        for parent, _, names in os.walk(folder):
+        for parent, _, names in os.walk(folder, onerror=_raise_unless_missing):
             for name in names:
                 if found := self.stat(os.path.join(parent, name)):
                     yield os.path.relpath(found.path, folder).replace(os.sep, "/"), found
@@ -44,11 +44,13 @@ class LocalStore:
         for source, target in moves:
             _make_parent(target)
             os.replace(source, target)
+        _sync_folders(target for _, target in moves)
 
     def delete(self, paths: Sequence[str]) -> None:
         for path in paths:
             with suppress(FileNotFoundError):
                 os.remove(path)
+        _sync_folders(paths)
 
     def prune(self, folder: str, below: bool) -> None:
         for parent in [parent for parent, _, _ in os.walk(folder, topdown=False)] if below else [folder]:
@@ -76,3 +78,18 @@ def _locked(folder: str) -> Iterator[None]:
 
 def _make_parent(path: str) -> None:
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+
+
+def _raise_unless_missing(error: OSError) -> None:
+    """A folder that cannot be listed is not an empty one. But a disk's own `lost+found` is nobody's data."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError) and not error.filename.endswith("lost+found"):
+        raise error
+
+
+def _sync_folders(paths: Iterable[str]) -> None:
+    """So that a power cut cannot keep a later change of names and lose this one."""
+    for folder in {os.path.dirname(path) or "." for path in paths}:
+        with suppress(OSError), ExitStack() as stack:  # Not every system can.
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            os.fsync(descriptor)

@@ -1,14 +1,13 @@
 """Works out what a path stands for: a data set, the windows of one, or files from another tool."""
 
 import posixpath
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from beam_features import files
-from beam_features.errors import BeamFeaturesWarning, StorageError
+from beam_features.errors import StorageError
 from beam_features.formats.damage import DamagePolicy
 from beam_features.formats.record_file import read_file
 from beam_features.storage import names
@@ -84,9 +83,6 @@ def _open_folder(folder: str, listing: Listing) -> Opened:
     if complete:
         raise StorageError(f"{folder} holds several data sets. Open one of them: {', '.join(complete)}.")
     if loose := tuple(file for name, file in listing.items() if "/" not in name and _holds_records(name)):
-        if names.INDEX in listing:
-            message = f"{folder} has lost its manifest, so its files are read without a check that they are complete."
-            warnings.warn(message, BeamFeaturesWarning, stacklevel=1)
         return Opened(folder, loose)
     advice = (
         f" Open one of its folders, such as {min(below)}." if below else " The job that writes it has not finished."
@@ -96,7 +92,9 @@ def _open_folder(folder: str, listing: Listing) -> Opened:
 
 def _refuse_unfinished(folder: str, listing: Listing) -> None:
     if names.MANIFEST not in listing and (names.JOURNAL in listing or names.INDEX in listing):
-        raise StorageError(f"{folder}: a commit is under way, or was interrupted. Running the job again repairs it.")
+        raise StorageError(
+            f"{folder} has no manifest: a commit is under way, or was interrupted. Running the job again repairs it."
+        )
 
 
 def _of_data_sets(path: str, listings: Mapping[str, Listing]) -> Opened:

@@ -14,7 +14,7 @@ from beam_features import files
 from beam_features.errors import StorageError
 from beam_features.formats.columns import Indices, offsets_of
 from beam_features.formats.compression import Codec
-from beam_features.storage.staging import Staging, StagingWriter
+from beam_features.storage.staging import Staging, StagingWriter, gone
 
 BLOCK_BYTES = 1 << 20
 """About how large a block is before compression."""
@@ -90,7 +90,13 @@ class Spool:
 def read_blocks(blocks: Iterable[SpooledBlock]) -> Iterator[bytes]:
     """The stored bytes of each block, checked."""
     for path, neighbours in itertools.groupby(blocks, key=lambda block: block.path):
-        with files.open_read(path) as file:
+        try:
+            file = files.open_read(path)
+        except StorageError as error:
+            if isinstance(error.__cause__, FileNotFoundError):
+                raise gone(path) from None
+            raise
+        with file:
             for block in neighbours:
                 with files.explained("read", path):
                     file.seek(block.offset)

@@ -13,9 +13,11 @@ from typing import NamedTuple
 import crc32c
 
 from beam_features import files
+from beam_features.errors import StorageError
 from beam_features.storage import names
 
-_STAGED = re.compile(rf"{names.STAGING}/[0-9a-f]{{32}}/[0-9a-f]{{32}}")
+RUN = "[0-9a-f]{32}"
+_STAGED = re.compile(f"{RUN}/[0-9a-f]{{32}}")
 
 
 class StagedFile(NamedTuple):
@@ -43,17 +45,28 @@ class Staging:
             writer.write(content)
         return writer.staged
 
+    def paths(self) -> set[str]:
+        """What this run has staged."""
+        return {found.path for found in files.walk(self.folder).values()}
+
     def discard(self) -> None:
         """Delete what this run staged."""
-        files.delete([found.path for found in files.walk(self.folder).values()])
+        files.delete(sorted(self.paths()))
         files.prune(self.folder)
         files.prune(files.join(self.root, names.STAGING), below=False)
 
-    def discard_all(self) -> None:
-        """Delete what any run staged here."""
+    def discard_others(self) -> None:
+        """Delete what any other run staged here."""
         folder = files.join(self.root, names.STAGING)
-        files.delete([f.path for name, f in files.walk(folder).items() if _STAGED.fullmatch(f"{names.STAGING}/{name}")])
+        staged = {name: found for name, found in files.walk(folder).items() if _STAGED.fullmatch(name)}
+        files.delete([found.path for name, found in staged.items() if not name.startswith(self.run)])
         files.prune(folder)
+
+
+def gone(path: str) -> StorageError:
+    return StorageError(
+        f"{path} was staged but is gone. Another job has probably written to the same folder. Run one at a time."
+    )
 
 
 class StagingWriter(ExitStack):

@@ -71,10 +71,11 @@ def test_a_large_data_set_is_checked_as_it_is_read(tmp_path, monkeypatch, compre
             read()
 
 
-def test_a_folder_that_lost_its_manifest_is_read_with_a_warning(tmp_path):
+def test_a_folder_that_lost_its_manifest_is_read_only_as_a_glob(tmp_path):
     (write_folder(tmp_path, SHARDS) / "_manifest.json").unlink()
-    with pytest.warns(bf.BeamFeaturesWarning, match="lost its manifest"):
-        assert list(bf.Dataset.open(tmp_path)) == RECORDS
+    with pytest.raises(bf.StorageError, match="has no manifest"):
+        bf.Dataset.open(tmp_path)
+    assert list(bf.Dataset.open(tmp_path / "part-*")) == RECORDS
 
 
 def test_a_manifest_whose_count_is_wrong_is_refused(tmp_path):

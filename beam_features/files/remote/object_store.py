@@ -1,0 +1,156 @@
+"""Files and folders, made of the six things that every object store can do."""
+
+import errno
+import io
+import re
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from fnmatch import fnmatchcase
+from typing import BinaryIO, NamedTuple, TypeVar, cast
+
+from beam_features import files
+from beam_features.files.remote.ranges import RangeReader
+from beam_features.files.store import FileInfo
+
+_IN_MEMORY = 32 << 20
+"""A larger file waits for its upload in the temporary folder."""
+_REQUESTS_AT_ONCE = 8
+_T = TypeVar("_T")
+
+
+class StoredObject(NamedTuple):
+    info: FileInfo
+    version: str
+
+
+class ObjectStore(ABC):
+    credentials = "the credentials"
+    """Where to look when the store refuses a request."""
+
+    @abstractmethod
+    def head(self, path: str) -> StoredObject: ...
+
+    @abstractmethod
+    def list(self, prefix: str, *, deep: bool) -> Iterable[FileInfo]:
+        """Unless `deep`, it may leave out objects with a slash after the prefix."""
+
+    @abstractmethod
+    def download(self, stored: StoredObject, start: int, end: int) -> bytes:
+        """Fails if the object has another version by now."""
+
+    @abstractmethod
+    def upload(self, path: str, file: BinaryIO, size: int) -> None: ...
+
+    @abstractmethod
+    def copy(self, source: str, target: str) -> None: ...
+
+    @abstractmethod
+    def remove(self, path: str) -> None: ...
+
+    @abstractmethod
+    def status_of(self, error: Exception) -> int | None:
+        """The HTTP status that the client's error stands for."""
+
+    def open_read(self, path: str) -> BinaryIO:
+        with self._asking():
+            stored = self.head(path)
+
+        def fetch(start: int, end: int) -> bytes:
+            # Explained here, or a parser would take a lost connection for a damaged file.
+            with files.explained("read", path), self._asking():
+                return self.download(stored, start, end)
+
+        return io.BufferedReader(RangeReader(fetch, stored.info.size))
+
+    @contextmanager
+    def create(self, path: str, durable: bool) -> Iterator[BinaryIO]:
+        """Nothing is sent before the file is whole, so a failure publishes nothing."""
+        with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spooled:
+            file = cast(BinaryIO, spooled)
+            yield file
+            size = file.tell()
+            file.seek(0)
+            with self._asking("there is no such bucket"):
+                self.upload(path, file, size)
+
+    def stat(self, path: str) -> FileInfo | None:
+        with suppress(FileNotFoundError), self._asking():
+            return self.head(path).info if bucket_and_key(path)[1] else None
+        return None
+
+    def match(self, pattern: str) -> Iterable[FileInfo]:
+        prefix = re.split(r"[*?[]", pattern)[0]
+        if prefix == pattern:
+            return []
+        listed = self._files(prefix, deep=bool(re.search(r"/|\*\*", pattern[len(prefix) :])))
+        return [found for found in listed if _matches(found.path.split("/"), pattern.split("/"))]
+
+    def walk(self, folder: str) -> Iterable[tuple[str, FileInfo]]:
+        return [(found.path[len(folder) + 1 :], found) for found in self._files(f"{folder}/", deep=True)]
+
+    def rename(self, moves: Sequence[tuple[str, str]]) -> None:
+        def move(pair: tuple[str, str]) -> None:
+            with self._asking():
+                self.copy(*pair)
+
+        _for_each(move, moves)
+        self.delete([source for source, _ in moves])
+
+    def delete(self, paths: Sequence[str]) -> None:
+        def remove(path: str) -> None:
+            with suppress(FileNotFoundError), self._asking():
+                self.remove(path)
+
+        _for_each(remove, paths)
+
+    def prune(self, folder: str, below: bool) -> None:  # noqa: B027
+        """An object store has no empty folders."""
+
+    def lock(self, folder: str) -> AbstractContextManager[None]:
+        """A lock here would outlive a job that dies. The commit is safe without one."""
+        return nullcontext()
+
+    def _files(self, prefix: str, *, deep: bool) -> Sequence[FileInfo]:
+        with self._asking("there is no such bucket"):
+            # Consoles make an empty object that ends in a slash for each folder.
+            return [found for found in self.list(prefix, deep=deep) if not found.path.endswith("/")]
+
+    @contextmanager
+    def _asking(self, missing: str = "there is no such object or bucket") -> Iterator[None]:
+        """Turns the client's errors into the system's."""
+        try:
+            yield
+        except Exception as error:
+            status = self.status_of(error)
+            if status == 404:
+                raise FileNotFoundError(errno.ENOENT, missing) from error
+            if status == 412:
+                raise OSError("it was replaced while it was being read") from error
+            said = " ".join(str(error).split())[:300].rstrip(".")
+            if status in (401, 403):
+                raise PermissionError(errno.EACCES, f"access was refused ({said}). Check {self.credentials}") from error
+            raise OSError(said) from error
+
+
+def bucket_and_key(path: str) -> tuple[str, str]:
+    bucket, _, key = path.partition("://")[2].partition("/")
+    return bucket, key
+
+
+def _for_each(request: Callable[[_T], None], items: Sequence[_T]) -> None:
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        list(pool.map(request, items))
+
+
+def _matches(names: Sequence[str], patterns: Sequence[str]) -> bool:
+    """As a glob does on a disk: `**` stands for any folders or none, and no wildcard for a leading dot."""
+    if not (names and patterns):
+        return not (names or patterns)
+    name, pattern = names[0], patterns[0]
+    visible = pattern.startswith(".") or not name.startswith(".")
+    if pattern == "**":
+        return _matches(names, patterns[1:] or ["*"]) or (visible and _matches(names[1:], patterns))
+    return visible and fnmatchcase(name, pattern) and _matches(names[1:], patterns[1:])

@@ -1,0 +1,41 @@
+"""`_commit.json`, from which the next run learns what an interrupted commit left behind."""
+
+import re
+from dataclasses import dataclass
+
+import crc32c
+
+from beam_features import files
+from beam_features.errors import StorageError
+from beam_features.formats.plain import dump_versioned, load_versioned
+from beam_features.storage import names
+from beam_features.storage.manifest import VERSION, Manifest, check_name
+from beam_features.storage.staging import RUN
+
+
+@dataclass(frozen=True)
+class Journal:
+    run: str
+    files: tuple[str, ...]
+    """Old and new."""
+    manifest_crc32c: int | None
+    """Of the manifest to come. None where the folder is only emptied."""
+    is_split: bool
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(RUN, self.run):
+            raise ValueError(f"{self.run!r} is not the name of a run.")
+        for name in self.files:
+            check_name(name)
+
+    def encode(self) -> bytes:
+        return dump_versioned(self, VERSION).encode()
+
+    @classmethod
+    def find(cls, folder: str) -> "Journal | None":
+        path = files.join(folder, names.JOURNAL)
+        return load_versioned(cls, files.read_bytes(path), VERSION, path, StorageError) if files.stat(path) else None
+
+
+def checksum_of(manifest: Manifest | None) -> int | None:
+    return crc32c.crc32c(manifest.to_json().encode()) if manifest else None
