@@ -67,7 +67,7 @@ class ClassCounts(Summary):
         return int(3 * self.cells.nbytes + self.labels.nbytes)
 
     def between(self, lower: Indices, upper: Indices) -> NDArray[np.float64]:
-        """A float32 that parts each lower cell from its upper one: their midpoint, or once rounded, the upper's start."""
+        """A float32 between each two cells: their midpoint or, once they are rounded, the upper one's start."""
         below, above = (
             _flip_negatives((cells << self.shift).astype(np.int32)).view(np.float32).astype(np.float64)
             for cells in (upper if self.shift else lower, upper)

@@ -29,9 +29,10 @@ class Distinct(Summary):
     @classmethod
     def of(cls, column: pa.Array | Lists) -> "Distinct":
         """Of the labels that are not null, in a column of labels or of lists of them."""
-        registers, listed = np.zeros(_REGISTERS, np.uint8), isinstance(column, Lists)
-        hashes.hyperloglog(column.items if listed else column, registers)
-        return cls(registers, not column.missing.all() if listed else column.null_count < len(column))
+        registers = np.zeros(_REGISTERS, np.uint8)
+        hashes.hyperloglog(column.items if isinstance(column, Lists) else column, registers)
+        present = not column.missing.all() if isinstance(column, Lists) else column.null_count < len(column)
+        return cls(registers, present)
 
     def merge(self, other: "Distinct") -> "Distinct":
         return Distinct(np.maximum(self.registers, other.registers), self.present or other.present)

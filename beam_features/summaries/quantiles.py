@@ -52,7 +52,8 @@ class Quantiles(Summary):
 
     def at_ranks(self, ranks: ArrayLike) -> NDArray[np.float64]:
         """The values at these places, counted from 0, in the sorted data. Ranks outside it give its extremes."""
-        return self.values.take(np.searchsorted(np.cumsum(self.weights), ranks, side="right"), mode="clip")
+        points = np.cumsum(self.weights).searchsorted(np.asarray(ranks), side="right")
+        return self.values.take(points, mode="clip")
 
     def quantile(self, probabilities: ArrayLike) -> NDArray[np.float64]:
         """As `numpy.quantile`, with linear interpolation. The count must not be 0."""

@@ -93,8 +93,10 @@ class QuantileDiscretizer(Transformer[QuantileEdges]):
         last = self.num_buckets - 1
         if not quantiles.count:
             return QuantileEdges(-math.inf, math.inf, np.empty(0), np.array([last]))
-        tops = featran_quantiles(quantiles, 1.0 / self.num_buckets * np.arange(1, self.num_buckets))
-        edges, columns = np.unique([*(math.nextafter(top, math.inf) + 0.0 for top in tops), math.inf], True)
+        tops = featran_quantiles(quantiles, 1.0 / self.num_buckets * np.arange(1, self.num_buckets, dtype=np.float64))
+        edges, columns = np.unique(
+            [*(math.nextafter(top, math.inf) + 0.0 for top in tops), math.inf], return_index=True
+        )
         low, high = quantiles.values[[0, -1]].tolist()
         return QuantileEdges(low, high, edges, np.append(columns, last))
 

@@ -15,9 +15,7 @@ from beam_features.summaries.distinct import Distinct
 from beam_features.transformers.block import Block, Floats, Numbers
 from beam_features.transformers.contract import Transformer
 from beam_features.transformers.hot_rows import hot_rows
-from beam_features.transformers.width import Width
-
-_WIDEST = 2**31 - 1
+from beam_features.transformers.width import WIDEST, Width
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class HashEncoder(Transformer[Width]):
     takes: ClassVar[Kind] = LABEL
 
     def validate(self) -> None:
-        require(0 <= self.hash_bucket_size <= _WIDEST, f"hash_bucket_size must be from 0 to {_WIDEST}.")
+        require(0 <= self.hash_bucket_size <= WIDEST, f"hash_bucket_size must be from 0 to {WIDEST}.")
         require(1 <= self.size_scaling_factor < math.inf, "size_scaling_factor must be finite and at least 1.")
 
     @property
@@ -44,7 +42,7 @@ class HashEncoder(Transformer[Width]):
 
     def finish(self, distinct: Distinct) -> Width | None:
         width = distinct.estimate * self.size_scaling_factor
-        require(width <= _WIDEST, f"{width:.3g} columns are too many. Set hash_bucket_size.")
+        require(width <= WIDEST, f"{width:.3g} columns are too many. Set hash_bucket_size.")
         return Width(max(math.ceil(width), 1)) if distinct.present else None
 
     def extend(self, state: Width, earlier: Width) -> Width:

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+WIDEST = 2**31 - 1
+
 
 @dataclass(frozen=True)
 class Width:
     count: int
 
     def __post_init__(self) -> None:
-        if self.count < 0:
-            raise ValueError("a width must not be negative.")
+        if not 0 <= self.count <= WIDEST:
+            raise ValueError(f"a width must be from 0 to {WIDEST}, not {self.count}.")

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import Any
 
 from beam_features.errors import BeamFeaturesWarning, SettingsError, suggest
@@ -44,8 +43,8 @@ def dump(fields: Sequence[Field], fits: Sequence[FieldFit]) -> str:
             transformer, state = _featran_transformer(field), fit.states[0] if fit.states else None
             cls = type(transformer)
             stored = None if transformer.learns and state is None else CODECS[cls].write(transformer, state)
-            params = write_parameters(transformer)
-            entries.append(_Entry(_PACKAGE + cls.__name__, field.name, params, _column_names(field, fit), stored))
+            params, names = write_parameters(transformer), _output(field, fit).column_names
+            entries.append(_Entry(_PACKAGE + cls.__name__, field.name, params, names, stored))
     return json.dumps(to_plain(entries), separators=(",", ":"), ensure_ascii=False)
 
 
@@ -120,14 +119,17 @@ def _fit(field: Field, entry: _Entry) -> FieldFit:
         return FieldFit((None,))
     fit = FieldFit((CODECS[cls].read(transformer, entry.aggregators),))
     if entry.featureNames is not None:
-        for position, (theirs, ours) in enumerate(zip_longest(entry.featureNames, _column_names(field, fit))):
+        output = _output(field, fit)
+        if isinstance(output.shape, Floats) and output.shape.width != len(entry.featureNames):
+            raise _differs("the number of columns", len(entry.featureNames), output.shape.width)
+        for position, (theirs, ours) in enumerate(zip(entry.featureNames, output.column_names, strict=True)):
             if theirs != ours:
                 raise _differs(f"the name of column {position}", theirs, ours)
     return fit
 
 
-def _column_names(field: Field, fit: FieldFit) -> list[str]:
-    return Output(field.name, route(field, fit, fitting=False)[0].shape or Floats(), 0).column_names
+def _output(field: Field, fit: FieldFit) -> Output:
+    return Output(field.name, route(field, fit, fitting=False)[0].shape or Floats(), 0)
 
 
 def _differs(what: str, stored: Any, given: Any) -> ValueError:
