@@ -5,6 +5,7 @@ import difflib
 import gc
 import json
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -26,8 +27,6 @@ _BYTES_PER_WORKER = 24 << 20
 """With less input than this each, more workers take longer to start than they save."""
 _MOST_WORKERS = 8
 """They are threads, which share one interpreter between calls to the kernel and Arrow."""
-_ONLY_BUILDING = {"--dry_run", "--template_location"}
-"""With these options of Beam's, the pipeline is built but does not run."""
 
 
 @click.command(name="run", context_settings={"ignore_unknown_options": True})
@@ -71,7 +70,7 @@ def _check_arguments(file: str, arguments: Sequence[str]) -> None:
 
 
 def _run(job: Job, beam_arguments: Sequence[str]) -> Status:
-    only_building = any(argument.partition("=")[0] in _ONLY_BUILDING for argument in beam_arguments)
+    only_building = only_builds(beam_arguments)
     try:
         # Local files are checked before Beam is imported. A store can be reached only once Beam has its options.
         checked = _check_files(job) if job.is_local else None
@@ -90,6 +89,13 @@ def _run(job: Job, beam_arguments: Sequence[str]) -> Status:
             raise
         return "skipped"
     return "built" if only_building else "written"
+
+
+def only_builds(beam_arguments: Sequence[str]) -> bool:
+    """Whether the pipeline will not run. Only Dataflow heeds the options that say so."""
+    options = " ".join(beam_arguments)
+    on_dataflow = re.search(r"--runner[= ]\S*dataflow", options, re.IGNORECASE)
+    return bool(on_dataflow and re.search(r"--dry_run\b|--template_location\b", options))
 
 
 def _import_runner() -> Callable[..., None]:

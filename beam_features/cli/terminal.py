@@ -1,6 +1,7 @@
 """Text for people. What comes from their files is printed as text, never as control codes."""
 
 import os
+import sys
 import unicodedata
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +12,8 @@ _CONTROLS = ("Cc", "Cs")
 
 def say(text: str, *, err: bool = False) -> None:
     safe = (ascii(c)[1:-1] if c not in "\n\t" and unicodedata.category(c) in _CONTROLS else c for c in text)
-    click.echo("".join(safe), err=err)
+    encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
+    click.echo("".join(safe).encode(encoding, "backslashreplace").decode(encoding), err=err)
 
 
 def warn(message: str) -> None:

@@ -1,6 +1,8 @@
 import pytest
+from click.testing import CliRunner
 
 import beam_features as bf
+from beam_features.cli import main
 from tests.cli.jobs import JOB, ROOT, call, write_job
 
 BAD = "x,pet\n1,cat\noops,dog\n3,dog\n"
@@ -63,3 +65,9 @@ def test_the_benchmark_job_covers_the_click_table(tmp_path):
     (tmp_path / "clicks.csv").write_text(",".join(names) + "\n" + ",".join("1" * 40) + "\n")
     arguments = "--input", tmp_path / "clicks.csv", "--output", tmp_path / "out"
     assert "40 from 40 transformers" in call("check", ROOT / "benchmarks/clicks.yaml", *arguments).stdout
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    file = write_job(tmp_path, JOB.replace("path: out", "path: 東京"))
+    result = CliRunner(charset="cp1252").invoke(main, ["check", file], catch_exceptions=False)
+    assert r"\u6771\u4eac" in result.stdout

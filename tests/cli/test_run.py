@@ -166,3 +166,16 @@ def test_only_the_columns_that_are_needed_are_read(tmp_path, more, columns):
 def test_large_inputs_get_the_cores_and_small_ones_one_worker(monkeypatch, size, cores, workers):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(cores), raising=False)
     assert run.choose_workers(size) == workers
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("--runner=DataflowRunner --dry_run=true", True),
+        ("--template_location t --runner Dataflow", True),
+        ("--runner=DataflowRunner", False),
+        ("--dry_run=true", False),
+    ],
+)
+def test_only_dataflow_can_build_a_pipeline_without_running_it(arguments, expected):
+    assert run.only_builds(arguments.split()) == expected

@@ -103,7 +103,11 @@ def _syntax_error(error: yaml.MarkedYAMLError, lines: list[str]) -> LineError:
         return LineError(number + 1, _TOO_DEEP)
     if re.match(r" *\t", line):
         return LineError(number + 1, "YAML does not allow tabs as indentation. Use spaces.")
-    if began != number and "block" not in (error.context or ""):
+    if spaced := [at for at in range(max(number - 1, 0), number + 1) if re.search(r"(?:^ *|[:-])\xa0", lines[at])]:
+        return LineError(spaced[0] + 1, "this has a no-break space where YAML needs a plain one.")
+    if line.startswith("```"):
+        advice = "Remove the lines of backticks."
+    elif began != number and "block" not in (error.context or ""):
         advice = f"Check the brackets, quotes and colons from line {began + 1} on."
     elif re.search(r"[:\[,-]\s*[*?@%`|>,]|\{\w+\}|: .*: ", line):
         advice = 'Put text in quotes if it starts with a sign such as * or ?, or holds braces or ": ".'
