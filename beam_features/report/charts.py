@@ -25,6 +25,9 @@ def chart_of(sides: Sequence[Feature]) -> dict[str, Any] | None:
     if first.kind is FeatureKind.BYTES or (values and first.knows_labels) or (whole and first.is_id):
         ranked = sorted(values, key=lambda value: -max(side.share_of(value) or 0 for side in sides))
         return _top_values(sides, {value: values[value] for value in ranked[:_TOP_VALUES]})
+    if whole and len(values) == 1 and first.length == 1:  # As in a one-hot column, where presence is all there is.
+        labels = [first.label_of(*values), "(absent)"]
+        return {"labels": labels, "shares": [[side.presence, 1 - side.presence] for side in sides]}
     if whole and len(values) <= _TOP_VALUES:
         return _top_values(sides, {value: values[value] for value in sorted(values)})
     return _histogram([side.distribution for side in sides], integers=first.kind is FeatureKind.INT64)

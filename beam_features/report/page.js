@@ -46,7 +46,7 @@ function size(bytes) {
 function bars({ chart, first }, position) {
   const most = Math.max(...chart.shares.flat());
   return chart.shares.map((shares, side) => {
-    const bar = element("i", { className: `side${first + side}`, hidden: chart.edges && !shares[position] && side });
+    const bar = element("i", { className: `side${first + side}` });
     bar.style.setProperty("--size", shares[position] ? `max(1px, ${(100 * shares[position]) / most}%)` : "0");
     return bar;
   });

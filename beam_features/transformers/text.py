@@ -57,6 +57,10 @@ class Tokenize(Transformer[None]):
         tokens = join_ngrams(words, *self.ngrams)
         return Block.lists(tokens.offsets, tokens.items, ~tokens.missing)
 
+    def inverse(self, values: Any, state: None) -> Any:
+        """The tokens, which are as near to the text as one can get."""
+        return values
+
 
 class _Document(Kind):
     """`Lists` of terms: a list as it is, and a text cut as scikit-learn cuts it."""

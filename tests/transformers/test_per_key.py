@@ -81,6 +81,20 @@ def test_fitted_rows_get_the_means_of_the_other_folds(frame, smooth):
         np.testing.assert_allclose(ours[folds == fold], theirs.transform(own[["key"]]))
 
 
+def test_a_pipeline_is_out_of_fold_only_in_the_split_that_it_fits_on(frame, tmp_path):
+    from tests.running import pipeline, written
+
+    frame.assign(id=range(len(frame))).to_csv(tmp_path / "rows.csv", index=False)
+    spec = encoder().required("id", bf.Passthrough())
+    with pipeline() as p:
+        extracted = p | bf.ReadCsv(str(tmp_path / "rows.csv")) | bf.ExtractFeatures(spec, splits={"a": 0.8, "b": 0.2})
+        _ = extracted | bf.SaveAsTfExampleFile(tmp_path / "out")
+    a, b = (pd.DataFrame(written(tmp_path / "out" / split)).map(min).set_index("id") for split in "ab")
+    theirs = preprocessing.TargetEncoder().fit(frame.loc[a.index, ["key"]], frame.y[a.index])
+    np.testing.assert_allclose(b, theirs.transform(frame.loc[b.index, ["key"]]), rtol=1e-6)
+    assert np.isclose(a, theirs.transform(frame.loc[a.index, ["key"]])).mean() < 0.1
+
+
 @pytest.mark.parametrize("fitting", [True, False])
 @pytest.mark.parametrize("targets", [["ones", "zeros"], ["zeros", "ones"]])
 def test_each_target_keeps_its_own_means(targets, fitting):
