@@ -8,6 +8,7 @@ import apache_beam as beam
 import pyarrow as pa
 
 from beam_features.beam.read import KeyedSplit, files_behind, read_split
+from beam_features.beam.steps import flat_step
 from beam_features.inputs.reader import Reader
 from beam_features.inputs.rows import Rows, rows_of
 
@@ -18,7 +19,9 @@ class Batches:
     def __init__(self, pcollection: Any) -> None:
         self.files = files_behind(pcollection)
         self.rows = (
-            self.files.rows if self.files else pcollection | batch_elements() | "ToRows" >> beam.FlatMap(_to_rows)
+            self.files.rows
+            if self.files
+            else pcollection | batch_elements() | "ToRows" >> flat_step(_to_rows).with_output_types(Rows)
         )
         self._passes = 0
 

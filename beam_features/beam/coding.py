@@ -2,12 +2,14 @@
 
 import io
 import pickle
+from collections.abc import Sized
 from typing import Any
 
 import apache_beam as beam
 import pyarrow as pa
 from apache_beam.internal.cloudpickle import cloudpickle
 
+from beam_features.beam.pieces import Piece
 from beam_features.inputs.rows import Rows
 from beam_features.spec.extraction import Features
 
@@ -34,16 +36,16 @@ def unpack(packed: bytes) -> Any:
 
 
 class BatchCoder(beam.coders.Coder):
-    def encode(self, value: Rows | Features) -> bytes:
+    def encode(self, value: Sized) -> bytes:
         return pack(value)
 
     def decode(self, encoded: bytes) -> Any:
         return unpack(encoded)
 
-    def estimate_size(self, value: Rows | Features) -> int:
+    def estimate_size(self, value: Sized) -> int:
         """Runners ask this of samples for their statistics, and by default it encodes the whole batch."""
         return 256 * len(value)
 
 
-beam.coders.registry.register_coder(Rows, BatchCoder)
-beam.coders.registry.register_coder(Features, BatchCoder)
+for batch_type in (Rows, Features, Piece):
+    beam.coders.registry.register_coder(batch_type, BatchCoder)

@@ -36,6 +36,9 @@ class Piece:
     """JSON lines."""
     order: tuple[int, ...] = ()
 
+    def __len__(self) -> int:
+        return len(self.framed.offsets) - 1 if self.framed else 0
+
 
 def account_of(features: Features, by_split: bool) -> Piece:
     lines = "".join(f"{row.to_json()}\n" for row in features.set_aside).encode()
@@ -84,7 +87,7 @@ class Notes:
             self.observed.add(piece.columns)
         if options.statistics and piece.framed:
             self.statistics = self.statistics or Statistics()
-            self.statistics.add(piece.columns, len(piece.framed.offsets) - 1)
+            self.statistics.add(piece.columns, len(piece))
 
     def merge(self, other: "Notes") -> None:
         self.tally.add(other.tally)

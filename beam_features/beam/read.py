@@ -8,7 +8,7 @@ import apache_beam as beam
 import pyarrow as pa
 
 from beam_features import files
-from beam_features.beam import running
+from beam_features.beam import coding, running  # noqa: F401 (coding registers the coder of Rows)
 from beam_features.beam.steps import flat_step, map_step
 from beam_features.errors import InputError, UsageError, suggest
 from beam_features.formats.plain import field_types

@@ -60,6 +60,10 @@ class Saved:
             files.prune(self._staging.root, below=False)
 
 
+def _to_piece(function: Any, *arguments: Any) -> beam.PTransform:
+    return map_step(function, *arguments).with_output_types(making.Piece)
+
+
 class _Save(ReturnsResult):
     _takes_features = True
 
@@ -112,15 +116,15 @@ class _Save(ReturnsResult):
     def _pieces(self, given: Any, in_bulk: Extracted | None) -> Any:
         asked, extractor = self._rule, self._extractor
         if in_bulk:
-            return given | "Encode" >> map_step(making.piece_of, bool(in_bulk._splits), asked)
+            return given | "Encode" >> _to_piece(making.piece_of, bool(in_bulk._splits), asked)
         batches = given | batch_elements()
         if self._takes_payloads:
-            return batches | "Frame" >> map_step(making.piece_of_payloads)
+            return batches | "Frame" >> _to_piece(making.piece_of_payloads)
         if extractor is None:
-            return batches | "Merge" >> map_step(making.piece_of_groups, asked or "last", asked)
+            return batches | "Merge" >> _to_piece(making.piece_of_groups, asked or "last", asked)
         rule: Any = extractor._naming.on_collision if extractor._naming else beam.pvalue.AsSingleton(extractor._rule)
-        records = batches | "Merge" >> map_step(making.piece_of_groups, rule, asked)
-        accounts = extractor._features | "Account" >> map_step(making.account_of, False)
+        records = batches | "Merge" >> _to_piece(making.piece_of_groups, rule, asked)
+        accounts = extractor._features | "Account" >> _to_piece(making.account_of, False)
         if accounts.windowing != records.windowing and given.is_bounded:
             unwindow = beam.window.GlobalWindows()
             records, accounts = (

@@ -30,7 +30,7 @@ def batches(draw):
     columns = []
     for number in range(draw(st.integers(0, 4))):
         kind, lists, scattered = draw(st.sampled_from(list(VALUES))), draw(st.booleans()), draw(st.booleans())
-        stem = draw(st.text(max_size=3) | st.sampled_from(["k" * 98, "k" * 99, "k" * 200]))
+        stem = draw(st.text(max_size=3) | st.sampled_from(["k" * 36, "k" * 37, "k" * 200]))
         names = [f"{number}{key}{stem}" for key in range(3)]
         ids = [draw(st.lists(st.integers(0, 2), unique=True)) if scattered else [0] for _ in rows]
         entries = []
@@ -64,6 +64,14 @@ def test_the_twin_gives_the_same_bytes(batch, framed):
     ours, theirs = np.empty((2, len(rows) + 1), np.int64)
     assert encode.examples(columns, framed, ours) == twin.examples(columns, framed, theirs)
     assert ours.tolist() == theirs.tolist()
+
+
+def test_integers_of_every_size_are_exact():
+    values = [sign * 2**power + step for power in range(63) for sign in (1, -1) for step in (-1, 0)] + [2**63 - 1]
+    data, offsets = encode_examples(
+        [FeatureColumn(Keys.of("a"), FeatureKind.INT64, np.array(values))], 253, framed=False
+    )
+    assert [as_dict(data[offsets[row] : offsets[row + 1]])["a"][0] for row in range(len(values))] == values
 
 
 def test_the_bytes_are_those_of_protobuf():

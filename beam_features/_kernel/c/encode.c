@@ -2,14 +2,15 @@
 #include "crc32c.h"
 
 enum { NONE, BYTES, FLOAT, INT64 };
-enum { STRIPE = 64 };  /* Rows written column by column, while their records stay in the cache. */
-enum { SHORT = 100 };  /* With a key up to this long, every length in an entry of one number fits one byte. */
+enum { HEAD = 48 }; /* Room for all that comes before the number in an entry of one number. */
 
 typedef struct {
     int kind;
     Py_buffer key_offsets, key_data, numbers, value_offsets, row_offsets, key_ids;
     Strings strings;
     int64_t entries;
+    size_t head_size;        /* Not 0 if the column is plain: one number for each row, under one short key. */
+    uint8_t heads[11][HEAD]; /* By the size of the number. */
 } Column;
 
 /* One feature of one row, with the sizes of its nested messages from the inside out. */
@@ -19,7 +20,7 @@ typedef struct {
     size_t key_size, packed, list, feature, whole;
 } Entry;
 
-static inline size_t varint_size(uint64_t value) { return (size_t)(70 - __builtin_clzll(value | 1)) / 7; }
+static inline size_t varint_size(uint64_t value) { return (640u - 9u * (unsigned)__builtin_clzll(value | 1)) >> 6; }
 static inline size_t field_size(size_t content) { return 1 + varint_size(content) + content; }
 
 static inline uint8_t *put_varint(uint8_t *out, uint64_t value) {
@@ -79,55 +80,62 @@ static inline uint8_t *put_entry(uint8_t *out, const Column *column, int64_t e) 
     return out;
 }
 
-/* The usual column, one number per row under one short key, skips the general code above. */
-static inline int is_plain(const Column *column) {
-    return column->kind >= FLOAT && !column->value_offsets.buf && !column->row_offsets.buf && !column->key_ids.buf &&
-           column->entries && at(&column->key_offsets, 1) - at(&column->key_offsets, 0) <= SHORT;
-}
-
-static inline size_t number_size(const Column *column, int64_t v) {
-    return column->kind == FLOAT ? 4 : varint_size(((const uint64_t *)column->numbers.buf)[v]);
-}
-
-static void measure(const Column *column, int64_t rows, int64_t *sizes) {
-    if (is_plain(column)) {
-        size_t fixed = 10 + entry_of(column, 0).key_size;
-        for (int64_t row = 0; row < rows; row++) sizes[row] += fixed + number_size(column, row);
+static void prepare_heads(Column *column) {
+    if (column->kind < FLOAT || column->value_offsets.buf || column->row_offsets.buf || column->key_ids.buf || !column->entries)
         return;
+    Entry entry = entry_of(column, 0);
+    if (entry.key_size + 10 > HEAD) return;
+    column->head_size = entry.key_size + 10;
+    for (size_t size = 1; size <= 10; size++) {
+        uint8_t *out = put_header(put_header(column->heads[size], 1, entry.key_size + size + 8), 1, entry.key_size);
+        memcpy(out, entry.key, entry.key_size);
+        put_header(put_header(put_header(out + entry.key_size, 2, size + 4), column->kind, size + 2), 1, size);
     }
-    for (int64_t row = 0; row < rows; row++)
+}
+
+/* Writes a plain column's entry without a branch on its value. It may scribble on up to HEAD bytes past the entry. */
+static inline uint8_t *put_plain(uint8_t *out, const Column *column, int64_t row) {
+    if (column->kind == FLOAT) {
+        memcpy(out, column->heads[4], HEAD);
+        return put_number(out + column->head_size, column, row);
+    }
+    uint64_t value = ((const uint64_t *)column->numbers.buf)[row], low = value;
+    size_t size = varint_size(value), head_size = column->head_size;
+    low = (low & 0x000000000fffffffu) | (low & 0x00fffffff0000000u) << 4; /* Spread to seven bits a byte. */
+    low = (low & 0x00003fff00003fffu) | (low & 0x0fffc0000fffc000u) << 2;
+    low = (low & 0x007f007f007f007fu) | (low & 0x3f803f803f803f80u) << 1 | 0x8080808080808080u;
+    memcpy(out, column->heads[size], HEAD);
+    out += head_size;
+    memcpy(out, &low, 8);
+    out[8] = (uint8_t)(value >> 56) | 128;
+    out[size - 1] = (uint8_t)(value >> 7 * (size - 1));
+    return out + size;
+}
+
+static void measure(const Column *column, int64_t rows, int64_t *restrict sizes) {
+    const uint64_t *numbers = column->numbers.buf;
+    for (int64_t row = 0; column->head_size && row < rows; row++)
+        sizes[row] += column->head_size + (column->kind == FLOAT ? 4 : varint_size(numbers[row]));
+    for (int64_t row = 0; !column->head_size && row < rows; row++)
         for (int64_t e = at(&column->row_offsets, row); e < at(&column->row_offsets, row + 1); e++)
             sizes[row] += field_size(entry_of(column, e).whole);
 }
 
-static void put_stripe(const Column *shared, int64_t first, int64_t last, uint8_t **cursors) {
-    if (!is_plain(shared)) {
-        for (int64_t row = first; row < last; row++, cursors++)
-            for (int64_t e = at(&shared->row_offsets, row); e < at(&shared->row_offsets, row + 1); e++)
-                *cursors = put_entry(*cursors, shared, e);
-        return;
-    }
-    const Column column = *shared; /* A copy that the byte stores below cannot alias. */
-    const Entry entry = entry_of(&column, first);
-    for (int64_t row = first; row < last; row++, cursors++) {
-        uint8_t *out = *cursors, size = (uint8_t)number_size(&column, row);
-        *out++ = 0x0a, *out++ = (uint8_t)(entry.key_size + size + 8), *out++ = 0x0a, *out++ = (uint8_t)entry.key_size;
-        for (size_t i = 0; i < entry.key_size; i++) *out++ = entry.key[i];
-        *out++ = 0x12, *out++ = size + 4, *out++ = (uint8_t)(column.kind << 3 | 2), *out++ = size + 2;
-        *out++ = 0x0a, *out++ = size;
-        *cursors = put_number(out, &column, row);
-    }
-}
-
 static void put_records(const Column *columns, Py_ssize_t count, int64_t rows, const int64_t *sizes,
-                        const int64_t *offsets, int framed, uint8_t *out) {
-    uint8_t *cursors[STRIPE];
-    for (int64_t first = 0; first < rows; first += STRIPE) {
-        int64_t last = first + STRIPE < rows ? first + STRIPE : rows;
-        for (int64_t row = first; row < last; row++)
-            cursors[row - first] = put_header(out + offsets[row] + 12 * framed, 1, (size_t)sizes[row]);
-        for (Py_ssize_t c = 0; c < count; c++) put_stripe(&columns[c], first, last, cursors);
-        for (int64_t row = first; framed && row < last; row++) seal_record(out + offsets[row], field_size((size_t)sizes[row]));
+                        const int64_t *offsets, int framed, uint8_t *records) {
+    for (int64_t row = 0; row < rows; row++) {
+        uint8_t *out = put_header(records + offsets[row] + 12 * framed, 1, (size_t)sizes[row]);
+        int may_scribble = offsets[rows] - offsets[row + 1] >= HEAD;
+        for (const Column *column = columns; column < columns + count; column++) {
+            if (column->head_size && may_scribble) {
+                __builtin_prefetch((const uint64_t *)column->numbers.buf + row + 16); /* Too many streams for the CPU to follow. */
+                out = put_plain(out, column, row);
+                continue;
+            }
+            for (int64_t e = at(&column->row_offsets, row); e < at(&column->row_offsets, row + 1); e++)
+                out = put_entry(out, column, e);
+        }
+        if (framed) seal_record(records + offsets[row], field_size((size_t)sizes[row]));
     }
 }
 
@@ -190,7 +198,7 @@ static PyObject *examples(PyObject *self, PyObject *args) {
     for (Py_ssize_t c = 0; !failed && c < count; c++) failed = column_open(PyList_GetItem(list, c), rows, &columns[c]);
     if (!failed) {
         Py_BEGIN_ALLOW_THREADS
-        for (Py_ssize_t c = 0; c < count; c++) measure(&columns[c], rows, sizes);
+        for (Py_ssize_t c = 0; c < count; c++) prepare_heads(&columns[c]), measure(&columns[c], rows, sizes);
         offsets[0] = 0;
         for (int64_t row = 0; row < rows; row++) offsets[row + 1] = offsets[row] + field_size((size_t)sizes[row]) + 16 * framed;
         Py_END_ALLOW_THREADS

@@ -1,0 +1,163 @@
+"""Measure beam_features beside its peers, in one sitting. `make bench BENCH="w serving"` runs only those parts.
+
+Each job is a whole process: its CPU time (user and system) and peak memory come from the operating system.
+Ours run three times and give their median; the peers, which take minutes, run once.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+WORK = HERE.parent / "out/bench"
+PYTHON, COMMAND = sys.executable, Path(sys.executable).with_name("beam-features")
+TFT_PYTHON = HERE.parent / ".tools/tft/bin/python"
+CORES = sorted(os.sched_getaffinity(0))
+
+
+class Measured(NamedTuple):
+    cpu: float
+    wall: float
+    megabytes: float
+    output: str
+
+
+def measure(*command, cores=None):
+    started = time.perf_counter()
+    with open(WORK / "stdout", "w+") as out, open(WORK / "stderr", "w+") as errors:
+        pin = cores and (lambda: os.sched_setaffinity(0, CORES[:cores]))
+        process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=errors, preexec_fn=pin)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed:\n{(WORK / 'stderr').read_text()[-3000:]}")
+    wall, output = time.perf_counter() - started, (WORK / "stdout").read_text()
+    return Measured(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, output)
+
+
+def job(title, rows, *command, runs=3, cores=None, out="output"):
+    """Runs a command that takes its output folder last, and prints its line of the table."""
+    results = []
+    for _ in range(runs):
+        shutil.rmtree(WORK / out, ignore_errors=True)
+        results.append(measure(*command, WORK / out, cores=cores))
+    cpu, wall, megabytes = (sorted(result[figure] for result in results)[runs // 2] for figure in range(3))
+    size = sum(shard.stat().st_size for shard in (WORK / out).glob("part-*")) / rows
+    print(f"{title:<44}{cpu:7.1f} s CPU{wall:7.1f} s wall{megabytes:7.0f} MB{size:6.0f} bytes per row", flush=True)
+    return Measured(cpu, wall, megabytes, "")
+
+
+def ours(title, rows, source, *, spec="clicks.yaml", extra="", **options):
+    """`extra` goes at the end of the job file, whose last section is `output`."""
+    (WORK / "job.yaml").write_text((HERE / spec).read_text() + extra)
+    return job(title, rows, COMMAND, "run", WORK / "job.yaml", "--input", source, "--output", **options)
+
+
+def ratio(title, value, target):
+    print(f"  {title}: {value:.2f} (target: {target})", flush=True)
+
+
+def generated(script, rows, suffix):
+    path = WORK / f"{script}-{rows}{suffix}"
+    if not path.exists():
+        subprocess.run([PYTHON, HERE / f"make_{script}.py", str(rows), WORK / f"draft{suffix}"], check=True)
+        (WORK / f"draft{suffix}").rename(path)
+    return path
+
+
+def clicks(rows):
+    return generated("clicks", rows, ".csv")
+
+
+@cache
+def baseline(rows):
+    return ours("W, default settings", rows, clicks(rows), out="w")
+
+
+def w(rows):
+    default = baseline(rows)
+    small = ours("W, compression_level 4", rows, clicks(rows), extra="  compression_level: 4\n")
+    scio = job("W from dicts, Scio's form", rows, PYTHON, HERE / "clicks_in_python.py", "scio", clicks(rows), runs=1)
+    plain = job("W in plain Beam", rows, PYTHON, HERE / "peer_beam.py", clicks(rows), runs=1)
+    tft = job("W in tf.Transform", rows, TFT_PYTHON, HERE / "peer_tft.py", clicks(rows), runs=1)
+    ratio("tf.Transform over ours", tft.cpu / default.cpu, "25 or more")
+    ratio("plain Beam over ours", plain.cpu / default.cpu, "13 or more")
+    ratio("tf.Transform over ours with smaller files", tft.cpu / small.cpu, "18 or more")
+    ratio("plain Beam over Scio's form", plain.cpu / scio.cpu, "2 or more")
+
+
+def mixed(rows):
+    source = generated("mixed", rows, ".parquet")
+    default = ours("Mixed", rows, source, spec="mixed.yaml")
+    tft = job("Mixed in tf.Transform", rows, TFT_PYTHON, HERE / "peer_tft_mixed.py", source, runs=1)
+    ratio("tf.Transform over ours", tft.cpu / default.cpu, "10 or more")
+
+
+def extras(rows):
+    with open(clicks(rows)) as good, open(WORK / "bad.csv", "w") as bad:
+        bad.writelines(line.replace(",", ",oops", 1) if n % 100 == 99 else line for n, line in enumerate(good))
+    default = baseline(rows)
+    statistics = ours("W with statistics", rows, clicks(rows), extra="  statistics: true\n")
+    spoiled = ours("W with 1% bad rows", rows, WORK / "bad.csv", extra="input:\n  max_bad_rows: 0.02\n")
+    ratio("with statistics over without", statistics.cpu / default.cpu, "1.25 or less")
+    ratio("with bad rows over without", spoiled.cpu / default.cpu, "2 or less")
+
+
+def scale(rows):
+    one, two = (ours(f"W x4 on {n} of the cores", 4 * rows, clicks(4 * rows), cores=n, runs=1) for n in (1, 2))
+    default, large = baseline(rows), ours("W x10", 10 * rows, clicks(10 * rows), runs=1)
+    ratio("wall on one core over two", one.wall / two.wall, "1.6 or more")
+    ratio("MB of one worker at x4", one.megabytes, "under 600")
+    ratio("time at x10", large.cpu / default.cpu, "11 or less")
+    ratio("memory at x10", large.megabytes / default.megabytes, "1.5 or less")
+
+
+def startup(rows):
+    beam = sorted(measure(PYTHON, "-c", "import apache_beam").cpu for _ in range(5))[2]
+    penguins = job("Penguins", 344, COMMAND, "run", HERE.parent / "pipelines/penguins.yaml", "--output", runs=5)
+    ratio(f"seconds more than importing Beam ({beam:.1f} s)", penguins.cpu - beam, "1.5 or less")
+
+
+def serving(rows):
+    baseline(rows)
+    served = measure(PYTHON, HERE / "clicks_in_python.py", "serve", clicks(rows), WORK / "w")
+    ratio("milliseconds for fitted.example", int(served.output) / 1000, "under 1")
+
+
+def reading(rows):
+    baseline(rows)
+    show("Reading", measure(PYTHON, HERE / "reading.py", WORK / "w"))
+
+
+def families(rows):
+    show("Families", measure(PYTHON, HERE / "families.py", "--rows", rows))
+
+
+def vocabulary(rows):
+    show("Vocabulary", measure(PYTHON, HERE / "vocabulary.py", 20 * rows))
+
+
+def show(title, measured):
+    print(f"{title} ({measured.cpu:.0f} s CPU, {measured.megabytes:.0f} MB):")
+    for key, value in json.loads(measured.output.splitlines()[-1]).items():
+        nested = isinstance(value, dict) and all(isinstance(item, dict) for item in value.values())
+        for name, figures in value.items() if nested else [("", value)]:
+            print(f"  {key} {name}".rstrip() + f": {json.dumps(figures)}", flush=True)
+
+
+PARTS = {part.__name__: part for part in [w, mixed, extras, scale, startup, serving, reading, families, vocabulary]}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"by default all: {', '.join(PARTS)}")
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    arguments = parser.parse_args()
+    WORK.mkdir(parents=True, exist_ok=True)
+    for name in arguments.parts or PARTS:
+        PARTS[name](arguments.rows)
