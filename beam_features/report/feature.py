@@ -109,6 +109,6 @@ class Feature:
             return f"{self.not_finite:,} of its values are NaN or infinite."
         if self.rows and not self.common.tot_num_values:
             return "no row has a value."
-        if self.rows > 1 and self.presence == 1 and len(self.counts) == 1 and self.counts_are_whole:
+        if self.rows > 1 and self.presence == 1 and self.length and len(self.counts) == 1 and self.counts_are_whole:
             return "every row has the same value."
         return None

@@ -78,7 +78,7 @@ def _card(
     sides = [side for side in (ours, theirs) if side][: 1 + comparable]
     warnings = [ours.warning] if ours and ours.warning else []
     if difference and difference.fails(threshold):
-        warnings.append(f"drifted: {difference.detail}" if comparable else difference.detail)
+        warnings.append(f"drifted ({difference.detail})." if comparable else difference.detail)
     facts = list(map(_facts, sides))
     return {
         "name": sides[0].name,

@@ -57,7 +57,7 @@ class Profile:
 
 
 def _read_schema(opened: Opened) -> dict[str, Any]:
-    features = {}
+    features: dict[str, Any] = {}
     for path, text in opened.sidecars(names.SCHEMA).items():
         try:
             schema = text_format.Parse(text, schema_pb2.Schema(), allow_unknown_field=True)

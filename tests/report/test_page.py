@@ -93,6 +93,12 @@ def test_suspect_features_are_warned_of(tmp_path, values, warning):
     assert warning in card_of(tmp_path, bf.Passthrough(), values)["warnings"][0]
 
 
+def test_the_ones_of_a_sparse_block_are_not_warned_of(tmp_path):
+    rows = [{"x": "a"}, {"x": "b"}]
+    fitted = bf.FeatureSpec().optional("x", bf.OneHotEncoder()).fit(rows, layout="vector")
+    assert [card["warnings"] for card in content(report(write(tmp_path / "data", fitted, rows)))["cards"]] == [[], []]
+
+
 def test_a_file_from_another_tool_needs_no_sidecars(tmp_path):
     examples = [
         bf.Example(features={"feature": {"x": f}}) for f in ({"int64_list": {"value": [1]}}, {"bytes_list": {}}, {})

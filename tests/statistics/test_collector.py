@@ -161,7 +161,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from google.protobuf.json_format import MessageToDict
 ours = tfdv.load_stats_binary(sys.argv[1] + "/_statistics.pb")
 options = PipelineOptions(runner="BundleBasedDirectRunner")  # The default runner would download a program.
-theirs = tfdv.generate_statistics_from_tfrecord(sys.argv[1] + "/part-*", sys.argv[1] + ".stats", pipeline_options=options)
+theirs = tfdv.generate_statistics_from_tfrecord(sys.argv[1] + "/part-*", sys.argv[1] + ".pb", pipeline_options=options)
 anomalies = tfdv.validate_statistics(ours, tfdv.infer_schema(theirs))
 print(json.dumps([MessageToDict(message) for message in (ours.datasets[0], theirs.datasets[0], anomalies)]))
 """
