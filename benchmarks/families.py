@@ -44,8 +44,8 @@ def contests(rows: int) -> Iterator[tuple[str, Any, Any, Column]]:
     yield "scalers", bf.StandardScaler(), sk.StandardScaler(), numbers
     yield "scalers", bf.MinMaxScaler(), sk.MinMaxScaler(clip=True), numbers
     yield "scalers", bf.MaxAbsScaler(), sk.MaxAbsScaler(), numbers
-    # By default scikit-learn fits on a sample of 200,000 rows. We use all of them.
-    yield "buckets", bf.QuantileDiscretizer(num_buckets=10), sk.KBinsDiscretizer(10, random_state=0), numbers
+    # We fit on every row, so scikit-learn does too. By default it samples 200,000.
+    yield "buckets", bf.QuantileDiscretizer(num_buckets=10), sk.KBinsDiscretizer(10, subsample=None), numbers
 
     matrix = generator.normal(size=(rows, 4))
     vectors = Column(pa.FixedSizeListArray.from_arrays(matrix.ravel(), 4), matrix)

@@ -154,7 +154,7 @@ class FittedSpec:
         if sparse:
             scipy = matrices.import_scipy()
             return scipy.vstack(parts, format="csr") if parts else scipy.csr_matrix((0, sum(widths)))
-        return parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, sum(widths))), *parts])
+        return np.concatenate([np.empty((0, sum(widths))), *parts])
 
     def rejections(self, data: Any) -> list[Rejection]:
         """The rejections that transforming the data notes, in row order."""

@@ -13,6 +13,7 @@ from beam_features.spec.options import Layout
 from beam_features.transformers.block import Floats, Shape
 
 _NOT_ALLOWED = re.compile(r"[^A-Za-z0-9_]")
+_MOST_NAMES = 2**24
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,9 @@ class Output:
 
     @cached_property
     def column_names(self) -> list[str]:
+        if isinstance(self.shape, Floats) and self.shape.width > _MOST_NAMES:
+            problem = f"has {self.shape.width:,} columns, too many to give each a name"
+            raise UsageError(f'"{self.name}" {problem}. Use layout="vector", or fewer columns.')
         if self.sides:
             return [cross_name(a, b) for a in self.sides[0].column_names for b in self.sides[1].column_names]
         return self.shape.names(self.name) if isinstance(self.shape, Floats) else [self.name]

@@ -22,6 +22,9 @@ def widths_of(outputs: Sequence[Output]) -> list[int]:
 
 
 def to_dense(blocks: Sequence[Block], widths: Sequence[int], rows: int) -> Numbers:
+    """It may share memory with a lone block, and so with the input."""
+    if len(blocks) == 1 and blocks[0].indices is None and len(blocks[0].values) == rows * widths[0]:
+        return np.asarray(blocks[0].values, np.float64).reshape(rows, widths[0])
     matrix, first = np.zeros((rows, sum(widths))), 0
     for block, width in zip(blocks, widths, strict=True):
         part = matrix[:, first : first + width]
@@ -35,6 +38,9 @@ def to_dense(blocks: Sequence[Block], widths: Sequence[int], rows: int) -> Numbe
 
 def to_csr(blocks: Sequence[Block], widths: Sequence[int], rows: int) -> Any:
     sparse = import_scipy()
+    if len(blocks) == 1:
+        arrays = blocks[0].values.astype(np.float64), blocks[0].column_indices(), blocks[0].row_offsets()
+        return sparse.csr_matrix(arrays, shape=(rows, widths[0]))
     offsets = offsets_of(sum((np.diff(block.row_offsets()) for block in blocks), np.zeros(rows, np.int64)))
     values, indices = np.empty(offsets[-1]), np.empty(offsets[-1], np.int64)
     cursors, first = offsets[:-1].copy(), 0

@@ -1,50 +1,82 @@
 """The distribution of a column: exact up to 100,000 distinct values, and within 0.1% of rank beyond."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from beam_features.formats.plain import from_plain, to_plain
 from beam_features.summaries.summary import Summary
 
 EXACT_UP_TO = 100_000
 _LEAST_PAIRED = 2**15
+_MOST_LOOSE, _MOST_LOOSE_BATCHES = 2**17, 64
 
 
 @dataclass(frozen=True, eq=False)
+class _Points:
+    values: NDArray[np.float64]
+    weights: NDArray[np.int64]
+
+
 class Quantiles(Summary):
     """Weighted points that stand for the data. Each is a value of the data, and the two extremes are among them."""
 
-    values: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    """Distinct and rising."""
-    weights: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
-    """How many values each stands for."""
-
-    def __post_init__(self) -> None:
-        if self.values.ndim != 1 or self.values.shape != self.weights.shape:
+    def __init__(self, values: ArrayLike = (), weights: ArrayLike = ()) -> None:
+        self._points = _Points(np.asarray(values, np.float64), np.asarray(weights, np.int64))
+        self._loose: tuple[NDArray[np.float64], ...] = ()  # Small batches wait here, to be sorted in together.
+        if self._points.values.ndim != 1 or self._points.values.shape != self._points.weights.shape:
             raise ValueError("there must be one weight for each value.")
 
     @classmethod
     def of(cls, column: NDArray[np.float64]) -> "Quantiles":
         """Of the values that are not NaN."""
-        values = np.sort(column)
-        values = values[: np.searchsorted(values, np.nan)]
-        starts = run_starts(values)
-        return _thinned(values[starts] + 0.0, np.diff(starts, append=len(values)))  # Adding zero turns -0.0 into 0.0.
+        return cls()._with((column + 0.0,))  # Adding zero makes a copy, and turns -0.0 into 0.0.
 
     def merge(self, other: "Quantiles") -> "Quantiles":
-        values = np.concatenate([self.values, other.values])
-        order = np.argsort(values, kind="stable")
-        values, weights = values[order], np.concatenate([self.weights, other.weights])[order]
+        points = _joined(self._points, other._points)
+        return Quantiles(points.values, points.weights)._with(self._loose + other._loose)
+
+    def _with(self, loose: tuple[NDArray[np.float64], ...]) -> "Quantiles":
+        self._loose = loose
+        if sum(map(len, loose)) >= _MOST_LOOSE or len(loose) >= _MOST_LOOSE_BATCHES:
+            self._points, self._loose = self._all_points, ()
+        return self
+
+    @cached_property
+    def _all_points(self) -> _Points:
+        values = np.concatenate([np.empty(0), *self._loose])
+        values.sort()
+        values = values[: np.searchsorted(values, np.nan)]
         starts = run_starts(values)
-        if len(starts) < len(values):
-            values, weights = values[starts], np.add.reduceat(weights, starts)
-        return _thinned(values, weights)
+        return _joined(self._points, _thinned(values[starts], np.diff(starts, append=len(values))))
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        """Distinct and rising."""
+        return self._all_points.values
+
+    @property
+    def weights(self) -> NDArray[np.int64]:
+        """How many values each stands for."""
+        return self._all_points.weights
 
     @property
     def nbytes(self) -> int:
-        return self.values.nbytes + self.weights.nbytes
+        return 2 * self._points.values.nbytes + sum(batch.nbytes for batch in self._loose)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Quantiles, (self.values, self.weights)
+
+    def to_plain(self) -> Any:
+        return to_plain(self._all_points)
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> "Quantiles":
+        points = from_plain(_Points, plain)
+        return cls(points.values, points.weights)
 
     @cached_property
     def count(self) -> int:
@@ -53,7 +85,7 @@ class Quantiles(Summary):
     def at_ranks(self, ranks: ArrayLike) -> NDArray[np.float64]:
         """The values at these places, counted from 0, in the sorted data. Ranks outside it give its extremes."""
         points = np.cumsum(self.weights).searchsorted(np.asarray(ranks), side="right")
-        return self.values.take(points, mode="clip")
+        return np.asarray(self.values.take(points, mode="clip"))
 
     def quantile(self, probabilities: ArrayLike) -> NDArray[np.float64]:
         """As `numpy.quantile`, with linear interpolation. The count must not be 0."""
@@ -73,7 +105,19 @@ def run_starts(values: NDArray[np.generic]) -> NDArray[np.int64]:
     return np.flatnonzero(first)
 
 
-def _thinned(values: NDArray[np.float64], weights: NDArray[np.int64]) -> Quantiles:
+def _joined(first: _Points, second: _Points) -> _Points:
+    if not len(first.values) or not len(second.values):
+        return first if len(first.values) else second
+    values = np.concatenate([first.values, second.values])
+    order = np.argsort(values, kind="stable")
+    values, weights = values[order], np.concatenate([first.weights, second.weights])[order]
+    starts = run_starts(values)
+    if len(starts) < len(values):
+        values, weights = values[starts], np.add.reduceat(weights, starts)
+    return _thinned(values, weights)
+
+
+def _thinned(values: NDArray[np.float64], weights: NDArray[np.int64]) -> _Points:
     """Pair up the neighbours whose weights have some bit set, and let one of each pair take that bit from the other.
 
     One such round moves any rank by at most the bit. It carries 2**15 times as much weight, or more, into higher
@@ -89,4 +133,4 @@ def _thinned(values: NDArray[np.float64], weights: NDArray[np.int64]) -> Quantil
             kept = np.flatnonzero(weights != 0)
             values, weights = values[kept], weights[kept]
         bit *= 2
-    return Quantiles(values, weights)
+    return _Points(values, weights)

@@ -51,10 +51,9 @@ class StandardScaler(Transformer[Spread]):
 
     def apply(self, column: Numbers, spread: Spread) -> Block:
         if self.with_std:
-            if abs(spread.mean) < _HUGE:
-                scaled = (column - spread.mean) / (spread.deviation or 1.0)
-            else:
-                scaled = (column / 2 - spread.mean / 2) / ((spread.deviation or 1.0) / 2)
+            unit = 1.0 if abs(spread.mean) < _HUGE else 2.0
+            scaled = (column if unit == 1 else column / unit) - spread.mean / unit
+            scaled /= (spread.deviation or 1.0) / unit
             if not self.with_mean:
                 scaled += spread.mean
         else:
@@ -99,15 +98,14 @@ class MinMaxScaler(Transformer[Range]):
         return Floats(skippable=False)
 
     def apply(self, column: Numbers, seen: Range) -> Block:
-        scaled = np.fmin(np.fmax(column, seen.low), seen.high)  # NaN becomes the low end.
+        usual = all_within(column, seen.low, seen.high)
+        clipped = column if usual else np.fmin(np.fmax(column, seen.low), seen.high)  # NaN becomes the low end.
         low, high, divisor = subtractable(seen)
-        if divisor != 1:
-            scaled /= divisor
-        scaled -= low
+        scaled = (clipped if divisor == 1 else clipped / divisor) - low
         scaled /= (high - low) or 1.0
         if (self.min, self.max) != (0, 1):
             scaled = scaled * (self.max - self.min) + self.min
-        return reject_outside(Block(scaled), column, seen.low, seen.high)
+        return Block(scaled) if usual else reject_outside(Block(scaled), column, seen.low, seen.high)
 
     def inverse(self, values: Any, seen: Range) -> Numbers:
         low, high, divisor = subtractable(seen)
@@ -135,8 +133,9 @@ class MaxAbsScaler(Transformer[float]):
         return None if seen.empty else abs(seen.magnitude)
 
     def apply(self, column: Numbers, magnitude: float) -> Block:
-        scaled = np.minimum(np.maximum(column, -magnitude), magnitude)
-        scaled /= magnitude or 1.0
+        if all_within(column, -magnitude, magnitude):
+            return Block(column / (magnitude or 1.0))
+        scaled = column.clip(-magnitude, magnitude) / (magnitude or 1.0)
         return reject_outside(Block.scalar(scaled), column, -magnitude, magnitude)
 
     def inverse(self, values: Any, magnitude: float) -> Numbers:
@@ -147,6 +146,11 @@ def subtractable(seen: Range) -> tuple[float, float, float]:
     """The ends, halved if their difference would overflow, and what they were divided by."""
     divisor = 2.0 if math.isinf(seen.high - seen.low) else 1.0
     return seen.low / divisor, seen.high / divisor, divisor
+
+
+def all_within(column: Numbers, lower: float, upper: float) -> bool:
+    """Whether no value is missing or beyond these bounds."""
+    return bool(np.count_nonzero((column >= lower) & (column <= upper)) == len(column))
 
 
 def reject_outside(block: Block, column: Numbers, lower: float, upper: float) -> Block:

@@ -116,7 +116,7 @@ class Normalizer(VectorTransformer):
         if self.p not in (1, 2):
             return self._rescaled(matrix)
         norms = np.sqrt(np.einsum("ij,ij->i", matrix, matrix)) if self.p == 2 else np.einsum("ij->i", np.abs(matrix))
-        result: Numbers = matrix / norms[:, None]
+        result: Numbers = matrix / norms.repeat(matrix.shape[1]).reshape(matrix.shape)  # Faster than broadcasting.
         extreme = (norms < 1e-140) | (norms > 1e140)
         if np.count_nonzero(extreme):
             result[extreme] = self._rescaled(matrix[extreme])

@@ -107,3 +107,10 @@ def test_the_inverse_gives_the_labels_back():
     for fitted, wrong in [(one, np.ones((1, 2))), (position, 2), (position, 0.5)]:
         with pytest.raises(bf.UsageError):
             fitted.inverse("x", wrong)
+
+
+def test_a_billion_hash_buckets_need_the_vector_layout():
+    encoder = bf.HashOneHotEncoder(hash_bucket_size=10**9)
+    assert fit(encoder, "a", layout="vector").to_sparse(rows("ab")).nnz == 2
+    with pytest.raises(bf.UsageError, match="too many to give each a name"):
+        fit(encoder, "a")

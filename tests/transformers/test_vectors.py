@@ -45,3 +45,10 @@ def test_vectors_of_differing_lengths_are_an_error_or_bad_rows():
 @pytest.mark.parametrize("transformer", [bf.VectorIdentity(), bf.Normalizer(p=3), bf.PolynomialExpansion()])
 def test_empty_vectors_give_no_columns(transformer):
     assert matrix(fit(transformer, [[], []]), [[], [1], None]) == [[], [], []]
+
+
+def test_a_matrix_is_the_callers_own_to_change():
+    values = np.arange(4.0)
+    table = pa.table({"x": pa.FixedSizeListArray.from_arrays(values, 2)})
+    bf.FeatureSpec().required("x", bf.VectorIdentity()).fit(table).to_numpy(table)[:] = -1
+    assert values.tolist() == [0, 1, 2, 3]
