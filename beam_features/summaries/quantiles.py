@@ -85,7 +85,7 @@ class Quantiles(Summary):
     def at_ranks(self, ranks: ArrayLike) -> NDArray[np.float64]:
         """The values at these places, counted from 0, in the sorted data. Ranks outside it give its extremes."""
         points = np.cumsum(self.weights).searchsorted(np.asarray(ranks), side="right")
-        return np.asarray(self.values.take(points, mode="clip"))
+        return self.values.take(points, mode="clip")
 
     def quantile(self, probabilities: ArrayLike) -> NDArray[np.float64]:
         """As `numpy.quantile`, with linear interpolation. The count must not be 0."""
@@ -95,7 +95,7 @@ class Quantiles(Summary):
             gap = high - low
             near = np.where(share < 0.5, low + gap * share, high - gap * (1 - share))
             between = np.where(np.isfinite(gap), near, low * (1 - share) + high * share)
-        return np.where((share == 0) | (low == high), low, between)
+        return np.asarray(np.where((share == 0) | (low == high), low, between))
 
 
 def run_starts(values: NDArray[np.generic]) -> NDArray[np.int64]:
