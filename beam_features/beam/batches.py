@@ -7,22 +7,17 @@ from typing import Any
 import apache_beam as beam
 import pyarrow as pa
 
+from beam_features.beam.gathering import Gather
 from beam_features.beam.read import KeyedSplit, files_behind, read_split
-from beam_features.beam.steps import flat_step
 from beam_features.inputs.reader import Reader
 from beam_features.inputs.rows import Rows, rows_of
-
-_BATCH_RECORDS = 4096
 
 
 class Batches:
     def __init__(self, pcollection: Any) -> None:
         self.files = files_behind(pcollection)
-        self.rows = (
-            self.files.rows
-            if self.files
-            else pcollection | batch_elements() | "ToRows" >> flat_step(_to_rows).with_output_types(Rows)
-        )
+        gather = beam.ParDo(Gather(_to_rows, rows_in=_rows_in)).with_output_types(Rows)
+        self.rows = self.files.rows if self.files else pcollection | "ToRows" >> gather
         self._passes = 0
 
     def apply(self, label: str, step: "PassFn", known: Any, output_type: Any) -> Any:
@@ -51,10 +46,6 @@ class PassFn(beam.DoFn):
             yield element
         elif self.reader is not None:
             yield from read_split(element, self.reader, self.pass_number)
-
-
-def batch_elements() -> beam.PTransform:
-    return beam.BatchElements(_BATCH_RECORDS, _BATCH_RECORDS, element_size_fn=_rows_in, record_metrics=False)
 
 
 def _is_table(element: Any) -> bool:

@@ -13,7 +13,7 @@ from beam_features.beam.batches import Batches, PassFn
 from beam_features.beam.fit import Fit
 from beam_features.beam.read import KeyedSplit
 from beam_features.beam.running import refuse_unsound_runner
-from beam_features.beam.steps import ReturnsResult, flat_step, map_step
+from beam_features.beam.steps import ReturnsResult, flat_step, in_global_window, map_step
 from beam_features.beam.worker_cache import SettingsDecoder
 from beam_features.errors import UsageError, require, suggest
 from beam_features.files import PathLike
@@ -120,7 +120,7 @@ class ExtractFeatures(ReturnsResult):
         verdict = None
         if 0 < policy.max_bad_rows < float("inf"):
             tallies = features | "Tally" >> beam.Map(lambda batch: batch.tally).with_output_types(Any)
-            everywhere = beam.pvalue.AsIter(tallies | "Unwindow" >> beam.WindowInto(beam.window.GlobalWindows()))
+            everywhere = beam.pvalue.AsIter(in_global_window(tallies, "Unwindow"))
             verdict = records.pipeline | beam.Impulse() | "JudgeBadRows" >> map_step(_judge, everywhere, policy)
         naming = self._fit.naming if self._fit else self._known._naming if self._known else None
         label = features.producer.full_label.removesuffix("/Apply")

@@ -15,6 +15,7 @@ from apache_beam.transforms.window import GlobalWindows
 from beam_features.beam.batches import Batches, PassFn
 from beam_features.beam.coding import pack, unpack
 from beam_features.beam.read import KeyedSplit
+from beam_features.beam.steps import in_global_window
 from beam_features.beam.worker_cache import SettingsDecoder
 from beam_features.inputs.rows import Rows
 from beam_features.spec.evaluation import FieldFit
@@ -55,8 +56,7 @@ class Fit:
         for number in range(1, count_passes(self.spec) + 1):
             name = f"Pass{number}"
             parts = batches.apply(f"{name}/Summarize", _Summarize(self), known, _Keyed)
-            if parts.windowing.windowfn != GlobalWindows():
-                parts |= f"{name}/Unwindow" >> beam.WindowInto(GlobalWindows())
+            parts = in_global_window(parts, f"{name}/Unwindow")
             if self.history:
                 parts = (parts, start | "EveryPartition" >> beam.FlatMap(_every_partition)) | beam.Flatten()
             known = beam.pvalue.AsSingleton(known) if isinstance(known, beam.PCollection) else known

@@ -8,7 +8,7 @@ from beam_features.errors import UsageError
 from beam_features.formats.columns import FeatureColumn
 from beam_features.formats.encoding import encode_examples
 from beam_features.formats.framing import frame_records
-from beam_features.formats.merging import Collision, serialized
+from beam_features.formats.merging import Collision
 from beam_features.spec.extraction import Features
 from beam_features.spec.fitted import FittedSpec
 from beam_features.spec.tally import Tally
@@ -53,14 +53,14 @@ def piece_of(features: Features, by_split: bool, asked: Collision | None) -> Pie
     return piece
 
 
-def piece_of_groups(groups: Sequence[Any], rule: Collision, asked: Collision | None) -> Piece:
+def piece_of_groups(groups: Sequence[Sequence[bytes]], rule: Collision, asked: Collision | None) -> Piece:
     check_same_rule(rule, asked)
     columns = merge_groups(groups, rule)
     return Piece(framed=Framed(*encode_examples(columns, len(groups), framed=True)), columns=columns, from_user=True)
 
 
-def piece_of_payloads(payloads: Sequence[Any]) -> Piece:
-    return Piece(framed=Framed(*frame_records(list(map(serialized, payloads)))))
+def piece_of_payloads(payloads: Sequence[bytes]) -> Piece:
+    return Piece(framed=Framed(*frame_records(payloads)))
 
 
 def check_same_rule(extractors: Collision, asked: Collision | None) -> None:

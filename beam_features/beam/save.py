@@ -7,15 +7,15 @@ import apache_beam as beam
 
 from beam_features import files
 from beam_features.beam import pieces as making
-from beam_features.beam.batches import batch_elements
 from beam_features.beam.extract import Extracted, extracted_behind
+from beam_features.beam.gathering import Gather
 from beam_features.beam.read import step_name
 from beam_features.beam.running import refuse_unsound_runner
-from beam_features.beam.steps import ReturnsResult, map_step
+from beam_features.beam.steps import ReturnsResult, flattened, map_step
 from beam_features.beam.write_batch import Destination, existing, write_batch
 from beam_features.beam.write_stream import write_stream
 from beam_features.errors import require
-from beam_features.formats.merging import Collision, check_rule
+from beam_features.formats.merging import Collision, check_rule, serialized, serialized_group
 from beam_features.storage import names
 from beam_features.storage.commit import should_write
 from beam_features.storage.options import IfExists, SaveOptions
@@ -60,8 +60,8 @@ class Saved:
             files.prune(self._staging.root, below=False)
 
 
-def _to_piece(function: Any, *arguments: Any) -> beam.PTransform:
-    return map_step(function, *arguments).with_output_types(making.Piece)
+def _typed(step: beam.PTransform) -> beam.PTransform:
+    return step.with_output_types(making.Piece)
 
 
 class _Save(ReturnsResult):
@@ -99,7 +99,7 @@ class _Save(ReturnsResult):
         )
         settings = extractor._settings_argument if extractor else None
         if not given.is_bounded:
-            committed = write_stream(self._pieces(given, in_bulk), to, settings)
+            committed = write_stream(flattened(self._pieces(given, in_bulk)), to, settings)
         elif files.is_remote(self._path) or should_write(self._path, to.splits, options.if_exists):
             # A remote folder is checked by a worker, since the machine that launches a job may not reach it.
             committed = write_batch(self._pieces(given, in_bulk), to, settings, extractor and extractor._verdict)
@@ -113,24 +113,22 @@ class _Save(ReturnsResult):
     def _takes_payloads(self) -> bool:
         return self._options.format == "recordio" and self._extractor is None
 
-    def _pieces(self, given: Any, in_bulk: Extracted | None) -> Any:
+    def _pieces(self, given: Any, in_bulk: Extracted | None) -> list[Any]:
+        """One PCollection of pieces, or the records and the extractor's account of its rows apart."""
         asked, extractor = self._rule, self._extractor
         if in_bulk:
-            return given | "Encode" >> _to_piece(making.piece_of, bool(in_bulk._splits), asked)
-        batches = given | batch_elements()
+            return [given | "Encode" >> _typed(map_step(making.piece_of, bool(in_bulk._splits), asked))]
         if self._takes_payloads:
-            return batches | "Frame" >> _to_piece(making.piece_of_payloads)
+            frame = Gather(lambda payloads: [making.piece_of_payloads(payloads)], keep=serialized)
+            return [given | "Frame" >> _typed(beam.ParDo(frame))]
+        rule: Any = asked or "last"
+        if extractor:
+            rule = extractor._naming.on_collision if extractor._naming else beam.pvalue.AsSingleton(extractor._rule)
+        merge = Gather(lambda groups, rule: [making.piece_of_groups(groups, rule, asked)], keep=serialized_group)
+        records = given | "Merge" >> _typed(beam.ParDo(merge, rule=rule))
         if extractor is None:
-            return batches | "Merge" >> _to_piece(making.piece_of_groups, asked or "last", asked)
-        rule: Any = extractor._naming.on_collision if extractor._naming else beam.pvalue.AsSingleton(extractor._rule)
-        records = batches | "Merge" >> _to_piece(making.piece_of_groups, rule, asked)
-        accounts = extractor._features | "Account" >> _to_piece(making.account_of, False)
-        if accounts.windowing != records.windowing and given.is_bounded:
-            unwindow = beam.window.GlobalWindows()
-            records, accounts = (
-                p | f"Unwindow{n}" >> beam.WindowInto(unwindow) for n, p in enumerate([records, accounts])
-            )
-        return (records, accounts) | beam.Flatten()
+            return [records]
+        return [records, extractor._features | "Account" >> _typed(map_step(making.account_of, False))]
 
 
 class SaveAsTfExampleFile(_Save):

@@ -1,6 +1,6 @@
 """Steps made of plain functions, whose annotations Beam should not read as its own type hints."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import apache_beam as beam
@@ -12,6 +12,15 @@ def map_step(function: Callable[..., Any], *arguments: Any) -> beam.PTransform:
 
 def flat_step(function: Callable[..., Iterable[Any]], *arguments: Any) -> beam.PTransform:
     return beam.FlatMap(lambda element, *given: function(element, *given), *arguments).with_output_types(Any)
+
+
+def flattened(pcollections: Sequence[Any]) -> Any:
+    return pcollections[0] if len(pcollections) == 1 else pcollections | beam.Flatten()
+
+
+def in_global_window(pcollection: Any, label: str) -> Any:
+    everything = beam.window.GlobalWindows()
+    return pcollection if pcollection.windowing.is_default() else pcollection | label >> beam.WindowInto(everything)
 
 
 class ReturnsResult(beam.PTransform):

@@ -4,7 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
@@ -12,7 +12,7 @@ from apache_beam.transforms.window import GlobalWindows
 from beam_features import files
 from beam_features.beam.coding import pack, unpack
 from beam_features.beam.pieces import Notes, Piece
-from beam_features.beam.steps import flat_step
+from beam_features.beam.steps import flat_step, flattened, in_global_window
 from beam_features.beam.worker_cache import SettingsDecoder
 from beam_features.errors import BeamFeaturesWarning
 from beam_features.storage import names, shuffling
@@ -27,7 +27,14 @@ from beam_features.storage.writer import spool_all
 _Key = tuple[str, int]
 """A folder, and the number of a task for it. Grouping by it hands each task to any worker."""
 _Task = tuple[_Key, Any]
-_Blocks = tuple[str, list[SpooledBlock]]
+
+
+class _Spooled(NamedTuple):
+    folder: str
+    blocks: list[SpooledBlock]
+    notes: bytes = b""
+
+
 Committed = tuple[str, Manifest]
 """A data set's folder and its manifest."""
 
@@ -45,17 +52,16 @@ class Destination:
         return self.splits or [""]
 
 
-def write_batch(pieces: Any, to: Destination, settings: Any, verdict: Any) -> Any:
+def write_batch(pieces: Sequence[Any], to: Destination, settings: Any, verdict: Any) -> Any:
     """Gives each `Committed`. Nothing is committed before the `verdict` on the bad rows, if there is to be one."""
-    start = pieces.pipeline | "Start" >> beam.Impulse()
+    start = pieces[0].pipeline | "Start" >> beam.Impulse()
     checked = start | "CheckFolder" >> beam.Map(
         lambda _: should_write(to.staging.root, to.splits, to.options.if_exists)
     )
-    spooled = pieces | "Spool" >> beam.ParDo(_Spool(to)).with_output_types(Any)
-    if spooled.windowing.windowfn != GlobalWindows():
-        spooled |= "Unwindow" >> beam.WindowInto(GlobalWindows())
-    blocks = spooled | "Blocks" >> beam.Map(lambda found: found[:2]).with_output_types(Any)
-    notes = spooled | "Notes" >> beam.Map(lambda found: found[::2]).with_output_types(tuple[str, bytes])
+    # Spooled before they are flattened, since a runner may hold all that a Flatten is given.
+    spools = [some | f"Spool{n}" >> beam.ParDo(_Spool(to)).with_output_types(Any) for n, some in enumerate(pieces, 1)]
+    spooled = flattened([in_global_window(spool, f"Unwindow{n}") for n, spool in enumerate(spools, 1)])
+    blocks = spooled
     if to.options.shuffle is not None:
         blocks = (
             start
@@ -73,7 +79,9 @@ def write_batch(pieces: Any, to: Destination, settings: Any, verdict: Any) -> An
         | "SpreadShards" >> beam.GroupByKey()
         | "Assemble" >> flat_step(_assemble, to)
     )
-    return checked | "Commit" >> flat_step(_commit, beam.pvalue.AsIter(shards), beam.pvalue.AsIter(notes), settings, to)
+    return checked | "Commit" >> flat_step(
+        _commit, beam.pvalue.AsIter(shards), beam.pvalue.AsIter(spooled), settings, to
+    )
 
 
 def existing(to: Destination) -> Iterator[Committed]:
@@ -108,17 +116,17 @@ class _Spool(beam.DoFn):
             writer.close()
             self._notes[folder].set_aside.append((order, writer.staged))
         for folder, notes in self._notes.items():
-            yield GlobalWindows.windowed_value((folder, self._spools[folder].close(), pack(notes)))
+            yield GlobalWindows.windowed_value(_Spooled(folder, self._spools[folder].close(), pack(notes)))
 
 
-def _by_folder(found: Iterable[tuple[str, Iterable[Any]]]) -> dict[str, list[Any]]:
+def _by_folder(found: Iterable[tuple[Any, ...]]) -> dict[str, list[Any]]:
     grouped = defaultdict(list)
-    for folder, items in found:
+    for folder, items, *_ in found:
         grouped[folder] += items
     return grouped
 
 
-def _plan_hands(_: bytes, blocks: Iterable[_Blocks]) -> Iterator[_Task]:
+def _plan_hands(_: bytes, blocks: Iterable[_Spooled]) -> Iterator[_Task]:
     for folder, found in _by_folder(blocks).items():
         yield from (((folder, hand.number), hand) for hand in shuffling.plan_hands(found))
 
@@ -129,12 +137,12 @@ def _deal(task: tuple[_Key, Iterable[shuffling.Hand]], to: Destination) -> Itera
         yield (folder, bucket), pack(dealt)
 
 
-def _gather(group: tuple[_Key, Iterable[bytes]], to: Destination) -> Iterator[_Blocks]:
+def _gather(group: tuple[_Key, Iterable[bytes]], to: Destination) -> Iterator[_Spooled]:
     (folder, bucket), dealt = group
-    yield folder, spool_all(to.staging, [shuffling.gather(bucket, map(unpack, dealt))], to.options)
+    yield _Spooled(folder, spool_all(to.staging, [shuffling.gather(bucket, map(unpack, dealt))], to.options))
 
 
-def _plan(wanted: bool, blocks: Iterable[_Blocks], to: Destination) -> Iterator[_Task]:
+def _plan(wanted: bool, blocks: Iterable[_Spooled], to: Destination) -> Iterator[_Task]:
     found = _by_folder(blocks)
     for folder in to.folders if wanted else ():
         yield from (((folder, number), plan) for number, plan in enumerate(plan_shards(found[folder], to.options)))
@@ -148,7 +156,7 @@ def _assemble(task: tuple[_Key, Iterable[ShardPlan]], to: Destination) -> Iterat
 def _commit(
     wanted: bool,
     shards: Iterable[tuple[str, list[StagedShard]]],
-    packed_notes: Iterable[tuple[str, bytes]],
+    spooled: Iterable[_Spooled],
     settings: str | None,
     to: Destination,
 ) -> Iterator[Committed]:
@@ -156,7 +164,7 @@ def _commit(
         to.staging.discard()
         return existing(to)
     notes, staged = {folder: Notes() for folder in to.folders}, _by_folder(shards)
-    for folder, packed in packed_notes:
+    for folder, _, packed in spooled:
         notes[folder].merge(unpack(packed))
     fitted = to.decoder.decode(settings) if to.decoder and settings else None
     drafts = {

@@ -22,6 +22,8 @@ def check_rule(on_collision: str) -> None:
 
 def serialized(example: Any) -> bytes:
     """The bytes of one of our Examples, of one of TensorFlow's, or the bytes themselves."""
+    if type(example) is Example:
+        return example.SerializeToString()
     if isinstance(example, bytes | bytearray | memoryview):
         return bytes(example)
     if getattr(getattr(example, "DESCRIPTOR", None), "full_name", None) != "tensorflow.Example":
@@ -29,10 +31,10 @@ def serialized(example: Any) -> bytes:
     return example.SerializeToString()  # type: ignore[no-any-return]
 
 
-def as_group(examples: Any) -> Iterable[Any]:
+def serialized_group(examples: Any) -> list[bytes]:
     """A lone Example is a group of one."""
-    lone = isinstance(examples, bytes | bytearray | memoryview | str | dict) or not isinstance(examples, Iterable)
-    return (examples,) if lone else examples
+    lone = isinstance(examples, bytes | bytearray | memoryview | str | dict) or not hasattr(examples, "__iter__")
+    return [serialized(examples)] if lone else list(map(serialized, examples))
 
 
 def merge_examples(examples: Iterable[Any], on_collision: Collision = "last") -> Example:
@@ -45,7 +47,7 @@ def merge_examples(examples: Iterable[Any], on_collision: Collision = "last") ->
     merged = Example()
     features = merged.features.feature
     collapsed = set()
-    for example in map(_parsed, as_group(examples)):
+    for example in map(_parsed, serialized_group(examples)):
         for name, feature in example.features.feature.items():
             if name in features:
                 collapsed.add(name)
@@ -62,11 +64,11 @@ def merge_examples(examples: Iterable[Any], on_collision: Collision = "last") ->
     return merged
 
 
-def _parsed(example: Any) -> Example:
+def _parsed(example: bytes) -> Example:
     try:
-        return example if isinstance(example, Example) else Example.FromString(serialized(example))
+        return Example.FromString(example)
     except DecodeError:
-        raise FormatError(f"These bytes are not an Example: {bytes(example)[:40]!r}.") from None
+        raise FormatError(f"These bytes are not an Example: {example[:40]!r}.") from None
 
 
 def collision_error(name: str) -> InputError:

@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from beam_features.formats.columns import FeatureColumn, FeatureKind, Indices, Keys, offsets_of
 from beam_features.formats.decoding import decode_examples
 from beam_features.formats.feature_types import FeatureType
-from beam_features.formats.merging import Collision, as_group, kinds_error, merge_columns, serialized
+from beam_features.formats.merging import Collision, kinds_error, merge_columns
 
 _INT64 = np.iinfo(np.int64)
 
 
-def merge_groups(groups: Sequence[Any], rule: Collision) -> list[FeatureColumn]:
+def merge_groups(groups: Sequence[Sequence[bytes]], rule: Collision) -> list[FeatureColumn]:
     """The columns of each group's merged Example, with keys in sorted order."""
-    members = [list(map(serialized, as_group(group))) for group in groups]
-    starts = offsets_of(np.fromiter(map(len, members), np.int64, len(members)))
-    columns = decode_examples([example for group in members for example in group], lambda _: "An Example to save")
+    starts = offsets_of(np.fromiter(map(len, groups), np.int64, len(groups)))
+    columns = decode_examples([example for group in groups for example in group], lambda _: "An Example to save")
     merged = []
     for column in columns:
         # A feature without a kind holds nothing, and parsers take it as absent.
