@@ -119,7 +119,8 @@ def kill_at_each_step(folder):
     for step in itertools.count():
         root = prepared(Path(folder, str(step)), old)
         if not killed(lambda: new.run(root), step):  # noqa: B023
-            return print(step)
+            print(step)
+            return
         check_after_a_crash(root, old, new, wanted)
         new.run(root)  # Which also shows that the lock died with its holder.
         assert tree(root) == wanted
@@ -201,7 +202,7 @@ def test_shards_without_their_manifest_are_refused_and_can_be_replaced(tmp_path)
 
 def test_the_parent_of_interrupted_splits_says_so(tmp_path):
     prepared(tmp_path, Job("old", 1, SPLITS)).joinpath("test/_manifest.json").unlink()
-    with pytest.raises(StorageError, match=r"test: .* was interrupted"):
+    with pytest.raises(StorageError, match=r"test has no manifest: .* was interrupted"):
         bf.Dataset.open(tmp_path)
 
 

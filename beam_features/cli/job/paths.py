@@ -2,6 +2,7 @@
 
 import glob
 import os
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -56,7 +57,12 @@ class Paths:
     def path(self, text: str, quote: Callable[[str], str] = str) -> str:
         require(text.strip() and "\0" not in text, f"{shown(text)} is not a path.")
         filled = self.fill(os.path.expanduser(text), quote)
-        return files.absolute(filled if files.is_remote(filled) else os.path.join(quote(self.folder), filled))
+        if files.is_remote(filled):
+            return files.absolute(filled)
+        if files.is_remote(self.folder) and not os.path.isabs(filled):
+            scheme, _, folder = self.folder.partition("://")  # To an object store, ".." is just a name.
+            return f"{scheme}://{posixpath.normpath(f'{quote(folder)}/{filled}')}"
+        return files.absolute(os.path.join(quote(self.folder), filled))
 
     def pattern(self, text: str) -> str:
         """A path in which only the wildcards of `text` are wild, not those of the folder's name or of a value."""

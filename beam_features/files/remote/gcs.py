@@ -54,7 +54,8 @@ class GcsStore(ObjectStore):
 
     def status_of(self, error: Exception) -> int | None:
         if isinstance(error, GoogleAPICallError):
-            return error.code
+            status: int | None = error.code
+            return status
         return 401 if isinstance(error, RefreshError) else None
 
     def _blob(self, path: str) -> Any:

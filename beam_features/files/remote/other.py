@@ -1,6 +1,6 @@
 """Any other scheme for which Beam has a file system."""
 
-import glob
+import re
 import shutil
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -27,7 +27,8 @@ class OtherStore(ObjectStore):
         return StoredObject(_info(self._system.metadata(path)), "")
 
     def list(self, prefix: str, *, deep: bool) -> Iterator[FileInfo]:
-        return map(_info, self._system.match([f"{glob.escape(prefix)}**"])[0].metadata_list)
+        (matched,) = self._system.match([re.sub(r"[*[]", "?", prefix) + "**"])  # Beam's globs have no escape.
+        return (_info(found) for found in matched.metadata_list if found.path.startswith(prefix))
 
     def download(self, stored: StoredObject, start: int, end: int) -> bytes:
         with self._system.open(stored.info.path, **_RAW) as file:

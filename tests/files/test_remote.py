@@ -1,0 +1,203 @@
+"""`s3://` against SeaweedFS and `gs://` against an emulator."""
+
+import json
+import os
+import random
+import threading
+import uuid
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options.value_provider import RuntimeValueProvider
+from click.testing import CliRunner
+
+import beam_features as bf
+from beam_features import files
+from beam_features.cli import main
+from beam_features.storage.commit import commit
+from tests import main_job
+from tests.running import pipeline
+from tests.servers import eventually, free_ports, serving
+from tests.storage.jobs import Job, read
+
+pytestmark = pytest.mark.peers
+KEY, SECRET = "test", "testtest"
+
+
+@pytest.fixture(scope="module")
+def s3_endpoint(tool, tmp_path_factory):
+    import boto3
+    from botocore.exceptions import ClientError
+
+    folder = tmp_path_factory.mktemp("s3")
+    identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    flags = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
+    ports = free_ports(len(flags))
+    command = [tool("seaweedfs", "weed"), "server", "-dir=.", "-ip=127.0.0.1", "-s3", "-s3.config=s3.json"]
+    command += ["-master.telemetry=false", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64", "-volume.max=32"]
+    command += ["-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock"]
+    with serving([*command, *map("-{}={}".format, flags, ports)], ports[0], cwd=folder):
+        endpoint = f"http://127.0.0.1:{ports[0]}"
+        client = boto3.client(
+            "s3", "us-east-1", endpoint_url=endpoint, aws_access_key_id=KEY, aws_secret_access_key=SECRET
+        )
+        client.create_bucket(Bucket="bkt")
+
+        def takes_files():
+            with suppress(ClientError):
+                return client.put_object(Bucket="bkt", Key="ready", Body=b"yes")
+
+        eventually(takes_files)
+        yield endpoint
+
+
+@pytest.fixture(scope="module")
+def gcs_endpoint(tool, tmp_path_factory):
+    (port,) = free_ports(1)
+    command = [tool("production", "gcp-storage-emulator"), "start", "--host=127.0.0.1", f"--port={port}"]
+    with serving([*command, "--in-memory", "--default-bucket=bkt"], port, cwd=tmp_path_factory.mktemp("gcs")):
+        yield f"http://127.0.0.1:{port}"
+
+
+@pytest.fixture(autouse=True)
+def only_our_servers(monkeypatch, s3_endpoint, gcs_endpoint):
+    """No test depends on an earlier pipeline's options, or can find the user's own accounts."""
+    monkeypatch.setattr(FileSystems, "_pipeline_options", None)
+    monkeypatch.setattr(RuntimeValueProvider, "runtime_options", None)
+    for name in [name for name in os.environ if name.startswith("AWS_") and name != "AWS_EC2_METADATA_DISABLED"]:
+        monkeypatch.delenv(name)
+    environment = {"AWS_ENDPOINT_URL": s3_endpoint, "AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
+    environment |= {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull}
+    for name, value in (environment | {"STORAGE_EMULATOR_HOST": gcs_endpoint}).items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(params=["s3", "gs"])
+def root(request):
+    return f"{request.param}://bkt/{uuid.uuid4().hex}"
+
+
+def command(*arguments, status=0):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def test_the_main_job_runs_in_two_processes(root, s3_endpoint, monkeypatch):
+    files.write_bytes(f"{root}/in/rows.csv", main_job.CSV.encode())
+    # The keys reach the workers only as Beam's options.
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    keys = {"s3_endpoint_url": s3_endpoint, "s3_access_key_id": KEY, "s3_secret_access_key": SECRET}
+    with pipeline(2, direct_running_mode="multi_processing", **keys) as p:
+        main_job.attach(p, f"{root}/in/*.csv", f"{root}/out", summaries=f"{root}/summaries", period="day-1")
+    assert main_job.records_in(f"{root}/out") == main_job.EXPECTED
+    assert not files.walk(f"{root}/out/_staging")
+    assert "day-1.json" in files.walk(f"{root}/summaries")
+    assert bf.FittedSpec.load(f"{root}/out").feature_names == ["id", "size", "colour"]
+
+
+def test_the_commands_take_remote_paths(root, tmp_path):
+    files.write_bytes(f"{root}/in/rows.csv", main_job.CSV.encode())
+    files.write_bytes(f"{root}/jobs/job.yaml", main_job.JOB_FILE.encode())
+    assert "colour" in command("init", f"{root}/in/rows.csv")
+    command("check", f"{root}/jobs/job.yaml")
+    command("run", f"{root}/jobs/job.yaml")
+    assert "already holds a data set" in command("run", f"{root}/jobs/job.yaml", status=4)
+    command("run", f"{root}/jobs/job.yaml", f"--settings={root}/out", f"--output={root}/again")
+    assert json.loads(command("cat", f"{root}/again", "--limit=1")) == main_job.EXPECTED[0]
+    assert "600" in command("inspect", f"{root}/out")
+    assert "600" in command("verify", f"{root}/out")
+    command("convert", f"{root}/out", f"{root}/one.rec")
+    assert list(bf.Dataset.open(f"{root}/one.rec")) == list(bf.Dataset.open(f"{root}/out"))
+    command("diff", f"{root}/out", f"{root}/again")
+
+
+def test_parquet_is_read_by_seeking(root):
+    with files.create(f"{root}/rows.parquet") as file:
+        pq.write_table(pa.table({"id": range(100_000)}), file, row_group_size=30_000)
+    reader = bf.ReadParquet(f"{root}/*.parquet").reader
+    batches = [rows.to_batch() for file in reader.match() for s in reader.splits(file) for rows in reader.read(s)]
+    assert pa.Table.from_batches(batches)["id"].to_pylist() == list(range(100_000))
+
+
+def test_an_overwrite_takes_glob_characters_literally_and_keeps_foreign_files(root):
+    folder, lookalike = f"{root}/day[1] *é%20", f"{root}/day1 xé%20"
+    files.write_bytes(f"{folder}/_notes.txt", b"mine")
+    Job("old", 3).run(folder)
+    Job("far", 3).run(lookalike)
+    staged = Job("new", 8).stage(folder)  # Two of its shards are files of no bytes.
+    commit(*staged)
+    commit(*staged)
+    assert (read(folder), read(lookalike)) == (Job("new").records(), Job("far").records())
+    assert [name for name in files.walk(folder) if name[0] == "_"] == ["_index.json", "_manifest.json", "_notes.txt"]
+
+
+def test_globs_match_what_they_match_on_a_disk(root, tmp_path):
+    for name in ["a.csv", "ab.csv", "a[1].csv", ".hidden.csv", "d/a.csv", "d/e/a.csv", "d/.f/a.csv", "dd/a.txt"]:
+        for folder in root, str(tmp_path):
+            files.write_bytes(f"{folder}/{name}", b"x")
+    for pattern in ["a", "d", "a.csv", "a[1].csv", "a[[]1].csv", "a?.csv", "*.csv", "*/a.*", "**/*.csv", "d/**", ".h*"]:
+        remote, local = ([f.path[len(at) :] for f in files.match(f"{at}/{pattern}")] for at in (root, str(tmp_path)))
+        assert remote == local, pattern
+    assert list(files.walk(f"{root}/d")) == [".f/a.csv", "a.csv", "e/a.csv"]
+    assert files.stat(f"{root}/d/a.csv") == files.walk(root)["d/a.csv"]
+
+
+def test_a_large_file_is_read_from_any_place(root):
+    content = random.Random(0).randbytes(9 << 20)
+    files.write_bytes(f"{root}/draft", content)
+    files.rename([(f"{root}/draft", f"{root}/large")])
+    with files.open_read(f"{root}/large") as file:
+        for start, size in [(5_000_000, 10), (3, 700_000), (len(content) - 5, 10), (len(content) + 5, 10), (0, -1)]:
+            file.seek(start)
+            assert file.read(size) == content[start:][: size if size > 0 else None]
+
+
+def test_a_file_that_is_replaced_while_it_is_read_is_an_error():
+    """On S3 only: the GCS emulator ignores the condition."""
+    files.write_bytes("s3://bkt/replaced", b"old")
+    with files.open_read("s3://bkt/replaced") as file, pytest.raises(bf.StorageError, match="replaced while"):
+        files.write_bytes("s3://bkt/replaced", b"new")
+        file.read()
+
+
+def test_a_failed_write_publishes_nothing(root):
+    with pytest.raises(KeyError), files.create(f"{root}/half.gz") as file:
+        file.write(b"half")
+        raise KeyError
+    assert not files.walk(root)
+
+
+def test_a_missing_object_or_bucket_is_named(root):
+    with pytest.raises(bf.StorageError, match=f"{root}/gone: cannot read: there is no such object"):
+        files.read_bytes(f"{root}/gone")
+    assert "no record file or data set is there" in command("cat", f"{root}/gone", status=1)
+    assert "there is no such bucket" in command("cat", root.replace("bkt", "missing"), status=1)
+
+
+@pytest.mark.parametrize("secret", ["wrong", None])
+def test_refused_or_missing_keys_are_not_taken_for_an_empty_folder(secret, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", secret or "")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY if secret else "")
+    with pytest.raises(bf.StorageError, match=r"cannot list: access was refused .* AWS_ACCESS_KEY_ID"):
+        files.walk("s3://bkt/out")
+    assert "access was refused" in command("inspect", "s3://bkt/out", status=1)
+
+
+def test_a_refusal_by_gcs_is_not_taken_for_an_empty_folder(monkeypatch):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(403)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{server.server_port}")
+        with pytest.raises(bf.StorageError, match=r"cannot list: access was refused .*gcloud"):
+            files.walk("gs://bkt/out")
+        server.shutdown()

@@ -1,0 +1,99 @@
+import io
+import sys
+from contextlib import contextmanager
+
+import pytest
+from apache_beam.io.filesystem import FileMetadata, FileSystem
+from hypothesis import given
+from hypothesis import strategies as st
+
+import beam_features as bf
+from beam_features import files
+from beam_features.files.remote.ranges import RangeReader
+from tests.storage.jobs import Job, read
+
+OBJECTS = {}
+
+
+class InMemory(FileSystem):
+    """Beam finds it as a subclass."""
+
+    join = split = mkdirs = rename = size = last_updated = checksum = None
+
+    @classmethod
+    def scheme(cls):
+        return "memory"
+
+    def has_dirs(self):
+        return False
+
+    def exists(self, path):
+        return path in OBJECTS
+
+    def metadata(self, path):
+        return FileMetadata(path, len(OBJECTS[path]), 0.0)
+
+    def _list(self, prefix):
+        return [self.metadata(path) for path in OBJECTS if path.startswith(prefix)]
+
+    def open(self, path, **_):
+        return io.BytesIO(OBJECTS[path])
+
+    @contextmanager
+    def create(self, path, **_):
+        yield (file := io.BytesIO())
+        OBJECTS[path] = file.getvalue()
+
+    def copy(self, sources, targets):
+        OBJECTS.update(zip(targets, map(OBJECTS.get, sources), strict=True))
+
+    def delete(self, paths):
+        for path in paths:
+            del OBJECTS[path]
+
+
+def test_any_file_system_of_beams_can_hold_a_data_set():
+    for job in Job("old", 3), Job("new", 1):
+        job.run("memory://bucket/day[1]")
+        assert read("memory://bucket/day[1]") == job.records()
+    assert len(OBJECTS) == 3
+
+
+def test_an_unknown_scheme_is_refused():
+    with pytest.raises(bf.StorageError, match=r"s4://bucket/out: .* no such file system"):
+        bf.Dataset.open("s4://bucket/out")
+
+
+@pytest.mark.parametrize(
+    ("scheme", "module", "client", "extra"),
+    [("s3", "s3", "botocore", "aws"), ("gs", "gcs", "google.cloud.storage.retry", "gcp")],
+)
+def test_a_missing_extra_is_named(scheme, module, client, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, client, None)
+    monkeypatch.delitem(sys.modules, f"beam_features.files.remote.{module}", raising=False)
+    monkeypatch.setenv("AWS_NO_EARLIER_CLIENT", "1")
+    with pytest.raises(bf.StorageError, match=rf'pip install "beam-features\[{extra}\]"'):
+        files._store(f"{scheme}://bucket/file")
+
+
+CONTENT = bytes(range(251)) * 4000
+PLACES = st.integers(0, len(CONTENT) + 10)
+
+
+@given(st.lists(st.tuples(PLACES, PLACES), max_size=6))
+def test_reading_by_ranges_gives_what_a_file_gives(reads):
+    file = io.BufferedReader(RangeReader(lambda start, end: CONTENT[start:end], len(CONTENT)))
+    for start, size in reads:
+        file.seek(start)
+        assert file.read(size) == CONTENT[start : start + size]
+
+
+def test_reading_straight_on_takes_few_requests_and_a_seek_a_small_one():
+    asked = []
+    file = io.BufferedReader(RangeReader(lambda start, end: asked.append(end - start) or bytes(end - start), 64 << 20))
+    while file.read(1 << 16):
+        pass
+    file.seek(100)
+    file.read(10)
+    assert len(asked) < 10
+    assert asked[-1] == 256 << 10
