@@ -70,7 +70,8 @@ def run_pipeline(
             saved = build(pipeline)
             pipeline.run().wait_until_finish()
         except BaseException as error:
-            if saved is not None:
+            # A job on another machine may still be running, and would need its files.
+            if saved is not None and re.search("Direct|FnApi", type(pipeline.runner).__name__):
                 with suppress(BeamFeaturesError):
                     saved._discard_staged()
             raise _original(error) from None

@@ -23,6 +23,7 @@ from beam_features.storage.options import IfExists
 from beam_features.storage.staging import StagedFile, Staging, gone
 from beam_features.storage.survey import Folder, survey
 
+_ATTEMPTS = 10
 _Folders = Mapping[str, Folder]
 _Moves = list[tuple[str, str]]
 
@@ -53,13 +54,13 @@ def should_write(root: str, splits: Sequence[str] | None, if_exists: IfExists) -
 def commit(staging: Staging, drafts: Mapping[str, Draft], if_exists: IfExists) -> None:
     """Commit each draft to the folder of its name."""
     with files.lock(staging.root):
-        try:
-            _attempt(staging, drafts, if_exists)
-        except StorageError as error:
-            if not isinstance(error.__cause__, FileNotFoundError):
-                raise
-            # With no lock, a second copy of this very step may have moved a file. Looking again tells.
-            _attempt(staging, drafts, if_exists)
+        # With no lock, a second copy of this very step may take a file from under it. Looking again tells.
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                return _attempt(staging, drafts, if_exists)
+            except StorageError as error:
+                if not (attempts_left and isinstance(error.__cause__, FileNotFoundError)):
+                    raise
 
 
 def _attempt(staging: Staging, drafts: Mapping[str, Draft], if_exists: IfExists) -> None:

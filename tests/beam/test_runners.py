@@ -16,6 +16,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 import beam_features as bf
+from beam_features.beam.running import run_pipeline
 from beam_features.cli import main
 from tests import main_job
 from tests.running import contents, manifest, pipeline, written
@@ -100,6 +101,22 @@ def test_the_main_job_runs_through_the_portable_runner_in_a_separate_worker_pool
         assert p.run().wait_until_finish(duration=150_000) == "DONE"
     assert written(tmp_path / "out") == main_job.EXPECTED
     assert manifest(tmp_path / "out")["rows"] == {"read": 600, "written": 600, "set_aside": 0}
+
+
+@pytest.mark.parametrize(("name", "kept"), [("RemoteRunner", True), ("DirectRunner", False)])
+def test_ctrl_c_clears_what_was_staged_unless_the_job_runs_elsewhere(name, kept, source, tmp_path):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def build(p):
+        saved = main_job.attach(p, source, tmp_path / "out")
+        saved._staging.write(b"a worker's file")
+        p.runner, p.run = type(name, (), {})(), interrupt
+        return saved
+
+    with pytest.raises(KeyboardInterrupt):
+        run_pipeline(build)
+    assert bool(contents(tmp_path / "out")) == kept
 
 
 def steps_of(result):

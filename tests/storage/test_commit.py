@@ -71,14 +71,14 @@ def files_in(root):
     return {name: content for name, content in tree(root).items() if content is not None}
 
 
-@pytest.mark.parametrize("like_a_bucket", [False, True], ids=["disk", "bucket"])
 @pytest.mark.parametrize(("old", "new"), CHANGES.values(), ids=CHANGES)
-def test_a_failure_of_any_operation_leaves_old_or_new_and_a_rerun_repairs_it(old, new, like_a_bucket, tmp_path):
+def test_a_failure_of_any_operation_leaves_old_or_new_and_a_rerun_repairs_it(old, new, tmp_path):
+    """Renames copy and then delete, so this passes through every state that a disk does, and more."""
     foreign = ["_notes.txt", "_staging/keep.txt"]
     wanted = files_in(prepared(tmp_path / "wanted", new, foreign))
     for step in itertools.count():
         root = prepared(tmp_path / str(step), old, foreign)
-        if not fails(lambda: new.run(root), step, like_a_bucket):  # noqa: B023
+        if not fails(lambda: new.run(root), step, like_a_bucket=True):  # noqa: B023
             break
         check_after_a_crash(root, old, new, wanted)
         run_again(root, new)

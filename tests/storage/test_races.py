@@ -1,7 +1,5 @@
-"""Two commits to one folder, in every order in which one can overtake the other and be overtaken again."""
-
-import itertools
 import os
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -24,72 +22,55 @@ def error_of(staged):
         return error
 
 
-class Race:
-    """The first commit runs up to its pause, the second up to its own, the first to its end, and then the second."""
+def race(staged, seed):
+    """Two commits without a lock, which take turns at random between file operations. Gives each one's error."""
+    chance = random.Random(seed)
+    rate, turns, done = chance.choice([0.1, 0.25, 0.5]), [threading.Semaphore(1), threading.Semaphore(0)], []
+    mine = threading.local()
 
-    def __init__(self, staged, pauses):
-        self.paused, self._left = [False, False], list(pauses)
-        self._second_waits, self._first_is_done = threading.Event(), threading.Event()
-        self._staged, self._first = staged, threading.current_thread()
-        with ThreadPoolExecutor(1) as self._pool, on_disk(self._before, like_a_bucket=True):
-            self._second = None
-            try:
-                first = error_of(staged[0])
-            finally:
-                self._first_is_done.set()
-            self.errors = [first, self._second.result() if self._second else error_of(staged[1])]
+    def before(_):
+        if not done and chance.random() < rate:
+            turns[1 - mine.number].release()
+            turns[mine.number].acquire()
 
-    def _before(self, operation):
-        who = int(threading.current_thread() is not self._first)
-        if operation in ("create", "close") or self._first_is_done.is_set():
-            return
-        self._left[who] -= 1
-        if self._left[who] != -1:
-            return
-        self.paused[who] = True
-        if who:
-            self._second_waits.set()
-            self._first_is_done.wait()
-        else:
-            self._second = self._pool.submit(error_of, self._staged[1])
-            self._second.add_done_callback(lambda _: self._second_waits.set())
-            self._second_waits.wait()
+    def run(number):
+        mine.number = number
+        turns[number].acquire()
+        try:
+            return error_of(staged[number])
+        finally:
+            done.append(number)
+            turns[1 - number].release()
 
-
-def races(tmp_path, stage):
-    for first in itertools.count():
-        for second in itertools.count():
-            root = tmp_path / f"{first}-{second}"
-            Job("old", 1).run(root)
-            race = Race(stage(root), (first, second))
-            yield root, race.errors
-            if not race.paused[1]:
-                break
-        if not race.paused[0]:
-            return
+    with on_disk(before, like_a_bucket=True), ThreadPoolExecutor(2) as pool:
+        return list(pool.map(run, range(2)))
 
 
 @pytest.mark.parametrize("shards", [2, 1], ids=["the same names", "other names"])
-def test_jobs_that_race_without_a_lock_never_leave_a_mix_that_passes(shards, tmp_path):
-    jobs, repair = (Job("one", 2), Job("two", shards)), Job("fix", 1)
+def test_jobs_that_race_without_a_lock_never_leave_a_mix(shards, tmp_path):
+    old, jobs, repair = Job("old", 1), (Job("one", 2), Job("two", shards)), Job("fix", 1)
     repair.run(tmp_path / "wanted")
-    winners = set()
-    for root, errors in races(tmp_path, lambda root: [job.stage(root) for job in jobs]):
+    root, winners = tmp_path / "out", set()
+    for seed in range(60):
+        old.run(root)
+        errors = race([job.stage(root) for job in jobs], seed)
         found = read(root)
-        if isinstance(found, list):
-            assert found in [job.records() for job in (*jobs, Job("old"))]
-            winners.add(found[0][:3])
+        if succeeded := [job for job, error in zip(jobs, errors, strict=True) if not error]:
+            assert [found] == [job.records() for job in succeeded], seed
+            winners.update(succeeded)
         else:
-            assert any(errors), f"{root}: both jobs report success, but {found}"
+            assert found == old.records() or "was interrupted" in found, seed
         repair.run(root)
-        assert tree(root) == tree(tmp_path / "wanted"), root
-    assert winners >= {b"one", b"two"}
+        assert tree(root) == tree(tmp_path / "wanted"), seed
+    assert winners == set(jobs)
 
 
 def test_two_copies_of_the_final_step_at_once_leave_the_new_data(tmp_path):
-    job = Job("new", 1)
-    for root, errors in races(tmp_path, lambda root: [job.stage(root)] * 2):
-        assert (read(root), errors) == (job.records(), [None, None]), root
+    job = Job("new")
+    for seed in range(60):
+        Job("old", 1).run(tmp_path)
+        assert race([job.stage(tmp_path)] * 2, seed) == [None, None], seed
+        assert read(tmp_path) == job.records(), seed
 
 
 @pytest.mark.parametrize("if_exists", ["overwrite", "error"])
