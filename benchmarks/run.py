@@ -26,7 +26,8 @@ class Measured(NamedTuple):
     cpu: float
     wall: float
     megabytes: float
-    output: str
+    output: str = ""
+    size: float = 0
 
 
 def measure(*command, cores=None):
@@ -50,7 +51,7 @@ def job(title, rows, *command, runs=3, cores=None, out="output"):
     cpu, wall, megabytes = (sorted(result[figure] for result in results)[runs // 2] for figure in range(3))
     size = sum(shard.stat().st_size for shard in (WORK / out).glob("part-*")) / rows
     print(f"{title:<44}{cpu:7.1f} s CPU{wall:7.1f} s wall{megabytes:7.0f} MB{size:6.0f} bytes per row", flush=True)
-    return Measured(cpu, wall, megabytes, "")
+    return Measured(cpu, wall, megabytes, size=size)
 
 
 def ours(title, rows, source, *, spec="clicks.yaml", extra="", **options):
@@ -82,13 +83,13 @@ def baseline(rows):
 
 def w(rows):
     default = baseline(rows)
-    small = ours("W, compression_level 4", rows, clicks(rows), extra="  compression_level: 4\n")
+    ours("W, compression_level 6", rows, clicks(rows), extra="  compression_level: 6\n", runs=1)
     scio = job("W from dicts, Scio's form", rows, PYTHON, HERE / "clicks_in_python.py", "scio", clicks(rows), runs=1)
     plain = job("W in plain Beam", rows, PYTHON, HERE / "peer_beam.py", clicks(rows), runs=1)
     tft = job("W in tf.Transform", rows, TFT_PYTHON, HERE / "peer_tft.py", clicks(rows), runs=1)
     ratio("tf.Transform over ours", tft.cpu / default.cpu, "25 or more")
     ratio("plain Beam over ours", plain.cpu / default.cpu, "13 or more")
-    ratio("tf.Transform over ours with smaller files", tft.cpu / small.cpu, "18 or more")
+    ratio("our bytes over tf.Transform's", default.size / tft.size, "1 or less")
     ratio("plain Beam over Scio's form", plain.cpu / scio.cpu, "2 or more")
 
 

@@ -13,9 +13,21 @@ from typing import TYPE_CHECKING
 from beam_features.errors import BeamFeaturesWarning
 
 if TYPE_CHECKING:
-    from beam_features._kernel.twin import csv, encode, farm, hashes, numbers, parse, records, table, words
+    from beam_features._kernel.twin import (
+        csv,
+        deflate,
+        encode,
+        farm,
+        hashes,
+        numbers,
+        numeric,
+        parse,
+        records,
+        table,
+        words,
+    )
 
-__all__ = ["csv", "encode", "farm", "hashes", "numbers", "parse", "records", "table", "words"]
+__all__ = ["csv", "deflate", "encode", "farm", "hashes", "numbers", "numeric", "parse", "records", "table", "words"]
 
 
 def _load(job: str) -> ModuleType:

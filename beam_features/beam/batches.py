@@ -2,31 +2,36 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
 import pyarrow as pa
 
-from beam_features.beam.gathering import Gather
+from beam_features.beam.gathering import gathered
 from beam_features.beam.read import KeyedSplit, files_behind, read_split
+from beam_features.beam.steps import in_global_window
 from beam_features.inputs.reader import Reader
-from beam_features.inputs.rows import Rows, rows_of
+from beam_features.inputs.rows import RecordRows, Rows, rows_of
 
 
 class Batches:
-    def __init__(self, pcollection: Any) -> None:
+    def __init__(self, pcollection: Any, *, compact: bool) -> None:
+        """`compact`: the rows will wait for a fit, and no source needs them as the user's own records."""
         self.files = files_behind(pcollection)
-        gather = beam.ParDo(Gather(_to_rows, rows_in=_rows_in)).with_output_types(Rows)
+        gather = gathered(pcollection, partial(_to_rows, compact=compact), rows_in=_rows_in).with_output_types(Rows)
         self.rows = self.files.rows if self.files else pcollection | "ToRows" >> gather
         self._passes = 0
 
-    def apply(self, label: str, step: "PassFn", known: Any, output_type: Any) -> Any:
+    def apply(self, label: str, step: "PassFn", known: Any, output_type: Any, *, windowed: bool = True) -> Any:
         """One pass. `known` is what the step needs to know: a plain value, or a PCollection of one.
+
+        Unless it is `windowed`, the step gets all rows in the global window.
 
         A runner must hold whatever waits for a side input. So where there are files, it is given
         their splits to hold, and the step that takes the side input reads them again.
         """
-        source = self.rows
+        source = self.rows if windowed else in_global_window(self.rows, f"{label}Unwindowed")
         if isinstance(known, beam.PCollection):
             known = beam.pvalue.AsSingleton(known)
             if self.files:
@@ -52,18 +57,24 @@ def _is_table(element: Any) -> bool:
     return type(element) is not dict and hasattr(type(element), "__arrow_c_stream__")
 
 
+def _schema_of(table: Any) -> tuple[pa.Schema, Any] | None:
+    """With its metadata, which holds the notation and which Arrow does not compare."""
+    return (table.schema, table.schema.metadata) if isinstance(table, pa.Table | pa.RecordBatch) else None
+
+
 def _rows_in(element: Any) -> int:
     return max(len(element), 1) if _is_table(element) else 1
 
 
-def _to_rows(elements: Sequence[Any]) -> Iterator[Rows]:
+def _to_rows(elements: Sequence[Any], compact: bool) -> Iterator[Rows]:
     for are_tables, group in itertools.groupby(elements, _is_table):
         if not are_tables:
-            yield from rows_of(group, numbered=False)
+            records = RecordRows(list(group))
+            yield records.compacted() if compact else records
             continue
-        for schema, tables in itertools.groupby(group, lambda table: getattr(table, "schema", None)):
+        for schema, tables in itertools.groupby(group, _schema_of):
             run = list(tables)
-            if isinstance(schema, pa.Schema) and len(run) > 1:
+            if schema and len(run) > 1:
                 run = [pa.concat_tables(map(pa.table, run)).combine_chunks()]
             for table in run:
                 yield from rows_of(table, numbered=False)

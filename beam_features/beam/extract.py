@@ -23,7 +23,7 @@ from beam_features.spec.extraction import Extractor, Features
 from beam_features.spec.fitted import FittedSpec
 from beam_features.spec.options import Layout, Naming, OnRejection, RowPolicy
 from beam_features.spec.settings import read_settings
-from beam_features.spec.spec import Spec, as_multi, columns_of
+from beam_features.spec.spec import Spec, as_multi, columns_of, fields_of
 from beam_features.spec.splits import Splits, SplitSizes
 from beam_features.spec.tally import Tally
 from beam_features.storage.history import History
@@ -34,7 +34,8 @@ class ExtractFeatures(ReturnsResult):
 
     Args:
         spec: May be left out where the settings name all their sources.
-        settings: A path, a `FittedSpec` or another extraction's `.settings`. With them nothing is fitted.
+        settings: A path or a `FittedSpec`, or a PCollection of one, such as another extraction's `.settings`.
+            With them nothing is fitted.
         layout: `"flat"` (the default) writes one feature per column, `"vector"` one per transformer.
         normalize_names: Whether keys are normalised by Featran's rule. They are by default.
         on_collision: How a name that several specs have collapses: see `merge_examples`. `"last"` by default.
@@ -97,6 +98,10 @@ class ExtractFeatures(ReturnsResult):
             # The spec takes a user's classes to workers that have not imported them.
             self._decoder = replace(self._decoder, spec=self._known._spec)
 
+    def default_label(self) -> str:
+        """So that one pipeline can fit on one input and apply the result to another."""
+        return type(self).__name__ + ("" if self._fit else "(settings)")
+
     def expand(self, records: Any) -> "Extracted":
         refuse_unsound_runner(type(records.pipeline.runner).__name__)
         require(
@@ -106,7 +111,9 @@ class ExtractFeatures(ReturnsResult):
         )
         # A bad message that failed the job would be retried for ever.
         policy = self._policy if records.is_bounded else RowPolicy(self._policy.on_rejection, float("inf"))
-        batches, spec = Batches(records), self._decoder.spec
+        spec = self._decoder.spec
+        by_column = self._fit is not None and not any(field.source.reads_records for field in fields_of(self._fit.spec))
+        batches = Batches(records, compact=by_column)
         if batches.files:
             names = columns_of(spec, fitting=bool(self._fit))[0] if spec else []
             batches.files.check_columns([*names, *(self._splits.by if self._splits else ())])
@@ -114,7 +121,7 @@ class ExtractFeatures(ReturnsResult):
                 batches.files.hand_over_bad_rows()
         settings = self._fit.settings(batches) if self._fit else self._given
         if isinstance(self._given, beam.PCollection):
-            settings |= "SettingsText" >> beam.Map(_as_text).with_output_types(str)
+            settings |= "SettingsText" >> beam.Map(lambda one: _text_of(one)).with_output_types(str)
         step = _Apply(self._decoder, policy, self._splits, fitting=bool(self._fit))
         features = batches.apply("Apply", step, settings, Features)
         verdict = None
@@ -227,11 +234,10 @@ def extracted_behind(pcollection: Any) -> Extracted | None:
 
 
 def _text_of(settings: PathLike | FittedSpec) -> str:
-    return settings.to_json() if isinstance(settings, FittedSpec) else read_settings(settings)
-
-
-def _as_text(settings: Any) -> str:
-    return settings.to_json() if isinstance(settings, FittedSpec) else str(settings)
+    """Of settings in any form: fitted, their text, or their path."""
+    if isinstance(settings, FittedSpec):
+        return settings.to_json()
+    return settings if isinstance(settings, str) and settings.startswith('{"') else read_settings(settings)
 
 
 def _judge(_: bytes, tallies: Iterable[Tally], policy: RowPolicy) -> None:

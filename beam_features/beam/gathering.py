@@ -1,57 +1,79 @@
-"""Gathering single elements into batches, window by window."""
+"""Gathering single elements into batches, window by window.
+
+Beam's `BatchElements` would put the lists in a PCollection, where runners encode samples of them to
+estimate their size. For lists of Examples that costs more than all the rest.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.transforms.window import GlobalWindow, GlobalWindows
 from apache_beam.utils.windowed_value import WindowedValue
 
-BATCH_ROWS = 2048
+_BATCH_ROWS = 4096
 _OPEN_WINDOWS = 16
+_Results = Iterator[WindowedValue]
 
 
-class Gather(beam.DoFn):
-    """Gives whatever `finish` makes of each batch, and of the step's keyword arguments.
+def gathered(
+    pcollection: Any,
+    finish: Callable[..., Iterable[Any]],
+    *,
+    keep: Callable[[Any], Any] | None = None,
+    rows_in: Callable[[Any], int] | None = None,
+    **arguments: Any,
+) -> beam.PTransform:
+    """The step that gives whatever `finish(batch, **arguments)` makes of each batch of this PCollection.
 
-    Beam's `BatchElements` would put the lists in a PCollection, where runners encode samples of them to
-    estimate their size. For lists of Examples that costs more than all the rest.
+    `keep` gives the form in which an element waits, and `rows_in` weighs it.
     """
+    gather = _Gather if pcollection.windowing.windowfn == GlobalWindows() else _GatherByWindow
+    return beam.ParDo(gather(finish, keep, rows_in), **arguments)
 
-    def __init__(
-        self,
-        finish: Callable[..., Iterable[Any]],
-        *,
-        keep: Callable[[Any], Any] | None = None,
-        rows_in: Callable[[Any], int] | None = None,
-    ) -> None:
-        """`keep` gives the form in which an element waits. `rows_in` weighs it."""
+
+@dataclass(slots=True)
+class _Batch:
+    window: Any
+    arguments: dict[str, Any]
+    elements: list[Any] = field(default_factory=list)
+    rows: int = 0
+
+
+class _Gather(beam.DoFn):
+    def __init__(self, finish: Any, keep: Any, rows_in: Any) -> None:
         super().__init__()
         self._finish, self._keep, self._rows_in = finish, keep, rows_in
 
     def start_bundle(self) -> None:
         self._open: dict[Any, _Batch] = {}
 
-    def process(self, element: Any, window: Any = beam.DoFn.WindowParam, **options: Any) -> Iterator[Any] | None:
-        batch = self._open.get(window)
-        if batch is None:
-            batch = self._open[window] = _Batch(options)
-        batch.elements.append(self._keep(element) if self._keep else element)
-        batch.rows += self._rows_in(element) if self._rows_in else 1
-        if batch.rows >= BATCH_ROWS:
-            return self._close(window)
-        return self._close(next(iter(self._open))) if len(self._open) > _OPEN_WINDOWS else None
+    def process(self, element: Any, **arguments: Any) -> _Results | None:
+        return self._add(element, None, arguments)
 
-    def finish_bundle(self) -> Iterator[WindowedValue]:
+    def finish_bundle(self) -> _Results:
         for window in list(self._open):
             yield from self._close(window)
 
-    def _close(self, window: Any) -> Iterator[WindowedValue]:
+    def _add(self, element: Any, window: Any, arguments: dict[str, Any]) -> _Results | None:
+        batch = self._open.get(window)
+        if batch is None:
+            batch = self._open[window] = _Batch(window or GlobalWindow(), arguments)
+        batch.elements.append(self._keep(element) if self._keep else element)
+        batch.rows += self._rows_in(element) if self._rows_in else 1
+        if batch.rows >= _BATCH_ROWS:
+            return self._close(window)
+        return self._close(next(iter(self._open))) if len(self._open) > _OPEN_WINDOWS else None
+
+    def _close(self, window: Any) -> _Results:
         batch = self._open.pop(window)
-        results = self._finish(batch.elements, **batch.options)
-        return (WindowedValue(result, window.max_timestamp(), (window,)) for result in results)
+        results = self._finish(batch.elements, **batch.arguments)
+        return (WindowedValue(result, batch.window.max_timestamp(), (batch.window,)) for result in results)
 
 
-class _Batch:
-    def __init__(self, options: dict[str, Any]) -> None:
-        self.elements: list[Any] = []
-        self.rows, self.options = 0, options
+class _GatherByWindow(_Gather):
+    """Apart, because asking Beam for the window costs microseconds for each element."""
+
+    def process(self, element: Any, window: Any = beam.DoFn.WindowParam, **arguments: Any) -> _Results | None:
+        return self._add(element, window, arguments)

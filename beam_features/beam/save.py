@@ -8,7 +8,7 @@ import apache_beam as beam
 from beam_features import files
 from beam_features.beam import pieces as making
 from beam_features.beam.extract import Extracted, extracted_behind
-from beam_features.beam.gathering import Gather
+from beam_features.beam.gathering import gathered
 from beam_features.beam.read import step_name
 from beam_features.beam.running import refuse_unsound_runner
 from beam_features.beam.steps import ReturnsResult, flattened, map_step
@@ -119,13 +119,15 @@ class _Save(ReturnsResult):
         if in_bulk:
             return [given | "Encode" >> _typed(map_step(making.piece_of, bool(in_bulk._splits), asked))]
         if self._takes_payloads:
-            frame = Gather(lambda payloads: [making.piece_of_payloads(payloads)], keep=serialized)
-            return [given | "Frame" >> _typed(beam.ParDo(frame))]
+            frame = gathered(given, lambda payloads: [making.piece_of_payloads(payloads)], keep=serialized)
+            return [given | "Frame" >> _typed(frame)]
         rule: Any = asked or "last"
         if extractor:
             rule = extractor._naming.on_collision if extractor._naming else beam.pvalue.AsSingleton(extractor._rule)
-        merge = Gather(lambda groups, rule: [making.piece_of_groups(groups, rule, asked)], keep=serialized_group)
-        records = given | "Merge" >> _typed(beam.ParDo(merge, rule=rule))
+        merge = gathered(
+            given, lambda groups, rule: [making.piece_of_groups(groups, rule, asked)], rule=rule, keep=serialized_group
+        )
+        records = given | "Merge" >> _typed(merge)
         if extractor is None:
             return [records]
         return [records, extractor._features | "Account" >> _typed(map_step(making.account_of, False))]

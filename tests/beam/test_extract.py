@@ -254,3 +254,9 @@ def test_a_users_transformer_works_in_pipelines_and_settings(tmp_path):
     save([{"x": -4}, {"x": 1}, {"x": None}], bf.FeatureSpec().optional("x", OverPeak(factor=2)), tmp_path)
     assert written(tmp_path) == [{"x": [-2]}, {"x": [0.5]}, {}]
     assert as_dict(bf.FittedSpec.load(tmp_path).example({"x": 2})) == {"x": [1]}
+
+
+def test_rows_held_as_columns_for_the_fit_are_still_set_aside_whole(tmp_path):
+    rows = [{"x": x, "note": note, "flag": True} for x, note in [("1", None), ("oops", "é"), ("3", "c")]]
+    save(rows, SCALED, tmp_path, {"max_bad_rows": 1})
+    assert (xs(tmp_path), [row["row"] for row in set_aside(tmp_path)]) == ([-1, 1], [rows[1]])

@@ -2,17 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
-from itertools import repeat
+from functools import cached_property, lru_cache
+from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
 
 from beam_features.inputs.json_text import parse_json
 from beam_features.inputs.kinds import Raw, Unreadable
 from beam_features.inputs.kinds.raw import shown
 from beam_features.inputs.names import fold, paths
+from beam_features.inputs.rows.columns import ColumnRows
 from beam_features.inputs.rows.contract import UNKNOWN, Origin, Rows
 from beam_features.inputs.rows.fields import ABSENT, field_names, fields_of, find_field
+
+_EXACT_TYPES = {
+    frozenset[type](): pa.null(),
+    frozenset({str}): pa.string(),
+    frozenset({bytes}): pa.binary(),
+    frozenset({int}): pa.int64(),
+    frozenset({float}): pa.float64(),
+    frozenset({bool}): pa.bool_(),
+}
 
 
 def parse_record(text: str | bytes | bytearray) -> dict[str, Any] | Unreadable:
@@ -36,6 +49,21 @@ class RecordRows(Rows):
 
     def __len__(self) -> int:
         return len(self._records)
+
+    def compacted(self) -> Rows:
+        """The same rows as Arrow, which is cheaper to hold and to read twice, if they would come back as they are."""
+        records = self._records
+        names = list(records[0]) if self._all_dicts and records else []
+        if set(map(type, names)) != {str} or not all(map(names.__eq__, map(list, records))):
+            return self
+        # Row by row, as the values lie in memory.
+        types = list(map(type, chain.from_iterable(map(dict.values, records))))
+        by_column = [frozenset(types[first :: len(names)]) - {type(None)} for first in range(len(names))]
+        try:
+            row_type = pa.struct(zip(names, map(_EXACT_TYPES.__getitem__, by_column), strict=True))
+            return ColumnRows(names, pa.array(records, row_type).flatten(), len(self), self.origin)
+        except (KeyError, OverflowError, UnicodeError, pa.ArrowException):
+            return self
 
     def records(self) -> Sequence[Any]:
         return self._records
@@ -113,6 +141,17 @@ def _field(record: Any, name: str) -> Any:
 def _with_fields(record: Any) -> Any:
     if isinstance(record, str | bytes | bytearray):
         return parse_record(record)
-    if record is None or type(record) in (tuple, list, int, float, bool):
-        return Unreadable(f"the record {shown(record)} has no named fields. Give dicts or objects with attributes")
-    return record
+    problem = _problem_with(type(record))
+    return record if problem is None else Unreadable(problem.format(shown(record)))
+
+
+@lru_cache(maxsize=64)
+def _problem_with(kind: type) -> str | None:
+    """Why values of this type cannot be records. Every column of theirs would pass for missing."""
+    if kind in (type(None), tuple, list, set, frozenset, int, float, bool, np.ndarray):
+        return "the record {} has no named fields. Give dicts or objects with attributes"
+    if issubclass(kind, pa.Table | pa.RecordBatch) or kind.__name__ == "DataFrame":
+        return f"a {kind.__name__} stands where one record should. Give it whole to fit or transform"
+    if getattr(getattr(kind, "DESCRIPTOR", None), "full_name", None) == "tensorflow.Example":
+        return "the record is an Example, whose features are not fields. Read its file with ReadTfExamples"
+    return None
