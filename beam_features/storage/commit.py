@@ -57,7 +57,8 @@ def commit(staging: Staging, drafts: Mapping[str, Draft], if_exists: IfExists) -
         # With no lock, a second copy of this very step may take a file from under it. Looking again tells.
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
-                return _attempt(staging, drafts, if_exists)
+                _attempt(staging, drafts, if_exists)
+                return
             except StorageError as error:
                 if not (attempts_left and isinstance(error.__cause__, FileNotFoundError)):
                     raise
