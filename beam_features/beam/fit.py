@@ -15,7 +15,6 @@ from apache_beam.transforms.window import GlobalWindows
 from beam_features.beam.batches import Batches, PassFn
 from beam_features.beam.coding import pack, unpack
 from beam_features.beam.read import KeyedSplit
-from beam_features.beam.steps import in_global_window
 from beam_features.beam.worker_cache import SettingsDecoder
 from beam_features.inputs.rows import Rows
 from beam_features.spec.evaluation import FieldFit
@@ -55,8 +54,7 @@ class Fit:
         known: Any = pack(None)
         for number in range(1, count_passes(self.spec) + 1):
             name = f"Pass{number}"
-            parts = batches.apply(f"{name}/Summarize", _Summarize(self), known, _Keyed)
-            parts = in_global_window(parts, f"{name}/Unwindow")
+            parts = batches.apply(f"{name}/Summarize", _Summarize(self), known, _Keyed, windowed=False)
             if self.history:
                 parts = (parts, start | "EveryPartition" >> beam.FlatMap(_every_partition)) | beam.Flatten()
             known = beam.pvalue.AsSingleton(known) if isinstance(known, beam.PCollection) else known
@@ -159,9 +157,10 @@ class _Finish(_FitFn):
             saved = {partition: name for _, names in notes for partition, name in names.items()}
             yield number, pack((Tally.sum(tally for tally, _ in notes), saved))
             return
-        current, whole = self.current(known), None
-        for part in map(unpack, parts):
-            whole = part if whole is None else whole.merge(part)
+        current, summaries = self.current(known), map(unpack, parts)
+        whole = next(summaries)
+        for part in summaries:
+            whole = whole.merge(part)
             if whole.nbytes >= FLUSH_BYTES:
                 whole = current.learners[number].prune(whole)
         yield number, pack(current.finish(number, whole, self._earlier))

@@ -59,8 +59,9 @@ def write_batch(pieces: Sequence[Any], to: Destination, settings: Any, verdict: 
         lambda _: should_write(to.staging.root, to.splits, to.options.if_exists)
     )
     # Spooled before they are flattened, since a runner may hold all that a Flatten is given.
+    pieces = [in_global_window(some, f"Unwindow{n}") for n, some in enumerate(pieces, 1)]
     spools = [some | f"Spool{n}" >> beam.ParDo(_Spool(to)).with_output_types(Any) for n, some in enumerate(pieces, 1)]
-    spooled = flattened([in_global_window(spool, f"Unwindow{n}") for n, spool in enumerate(spools, 1)])
+    spooled = flattened(spools)
     blocks = spooled
     if to.options.shuffle is not None:
         blocks = (
@@ -120,7 +121,7 @@ class _Spool(beam.DoFn):
 
 
 def _by_folder(found: Iterable[tuple[Any, ...]]) -> dict[str, list[Any]]:
-    grouped = defaultdict(list)
+    grouped: dict[str, list[Any]] = defaultdict(list)
     for folder, items, *_ in found:
         grouped[folder] += items
     return grouped

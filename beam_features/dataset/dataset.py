@@ -61,7 +61,7 @@ class Dataset:
         """What `parse` takes out by default: the features in `_schema.pbtxt`, or else in Scio's sidecar."""
         source = self._source()
         found = stored_features(source.opened, source.policy.max_record_bytes) if source else None
-        if not found:
+        if found is None:
             raise UsageError(
                 "No _schema.pbtxt or _tf_record_spec.json describes these records. Pass features to parse."
             )

@@ -1,13 +1,14 @@
 """Files of Examples as the input of a job."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
 from beam_features.dataset.example_columns import ColumnForm, example_columns, forms_of
 from beam_features.dataset.record_reader import RecordReader, open_beside
 from beam_features.dataset.stored_features import stored_features
+from beam_features.inputs.kinds import Notation
 from beam_features.inputs.reader import InputFile, Split
 from beam_features.inputs.rows import ColumnRows, Origin, Rows
 
@@ -51,4 +52,5 @@ class _WholeRecords(Origin):
 def _rows(records: pa.Array, forms: Mapping[str, ColumnForm], wanted: Collection[str] | None, origin: Origin) -> Rows:
     first = origin.first_record or 1
     columns = example_columns(records, forms, wanted, lambda row: f"{origin.file}, record {first + row}")
+    origin = replace(origin, notation=Notation(lone_items=True))
     return ColumnRows(list(columns), list(columns.values()), len(records), origin)

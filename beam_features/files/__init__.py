@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import crc32c
 
-from beam_features.errors import StorageError
+from beam_features.errors import StorageError, UsageError
 from beam_features.files.local import LocalStore
 from beam_features.files.store import FileInfo, Store
 
@@ -41,6 +41,8 @@ def explained(action: str, path: str) -> Iterator[None]:
 
 def absolute(path: PathLike) -> str:
     """The path as any process would have to name it, without a trailing slash."""
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"Expected a path, not a {type(path).__name__}.")
     text = os.fspath(path)
     return text.rstrip("/") if is_remote(text) else os.path.abspath(os.path.expanduser(text))
 

@@ -11,7 +11,7 @@ import json
 import math
 import types
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import KeysView, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
@@ -60,9 +60,11 @@ def to_plain(value: Any) -> Any:
         except pa.ArrowInvalid:
             return to_plain(value.to_pylist())
     if isinstance(value, np.ndarray):
-        return value.tolist() if np.isfinite(value).all() else to_plain(value.tolist())
-    if isinstance(value, list | tuple):
+        return value.tolist() if value.dtype.kind in "biuf" and np.isfinite(value).all() else to_plain(value.tolist())
+    if isinstance(value, list | tuple | range | KeysView):
         return [to_plain(item) for item in value]
+    if hasattr(value, "__array__"):  # A pandas Series or Index.
+        return to_plain(np.asarray(value))
     raise MismatchError(f"a {type(value).__name__} cannot be stored as plain data.")
 
 

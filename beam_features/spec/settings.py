@@ -10,6 +10,7 @@ from beam_features.errors import SettingsError, suggest
 from beam_features.formats.merging import Collision
 from beam_features.formats.plain import MismatchError, dump_versioned, from_plain, load_versioned, to_plain
 from beam_features.spec.crosses import Cross
+from beam_features.spec.defaults import from_stored
 from beam_features.spec.evaluation import FieldFit
 from beam_features.spec.options import Layout, Naming
 from beam_features.spec.sources import Named
@@ -107,8 +108,10 @@ def parse(text: str | bytes, where: str) -> _Settings:
     return load_versioned(_Settings, text, VERSION, where, SettingsError)
 
 
-def load(text: str, spec: MultiFeatureSpec | None, *, subset: bool = False, where: str = "The settings") -> Loaded:
-    if text.lstrip().startswith("["):
+def load(
+    text: str | bytes, spec: MultiFeatureSpec | None, *, subset: bool = False, where: str = "The settings"
+) -> Loaded:
+    if text.lstrip()[:1] in ("[", b"["):
         raise SettingsError(f"{where} looks like Featran's. Read it with FittedSpec.from_featran.")
     stored = parse(text, where)
     with _blaming(where):
@@ -131,7 +134,16 @@ def read_fits(text: str, spec: MultiFeatureSpec) -> dict[int, FieldFit]:
     stored = parse(text, where)
     with _blaming(where):
         pairs = zip(spec._specs, _counterparts(spec, stored.specs), strict=True)
-        entries = [(field, _by_name(group).get(field.name)) for given, group in pairs for field in given._fields]
+        # A transformer may have moved to another spec.
+        anywhere = {entry.name: entry for group in stored.specs for entry in group.transformers}
+        entries = [
+            (field, known.get(field.name))
+            for given, group in pairs
+            for known in [anywhere | _by_name(group)]
+            for field in given._fields
+        ]
+        if not any(entry for _, entry in entries):
+            raise SettingsError("no transformer has a name that the spec has, so no id would be kept.")
         return {n: _fit(field, entry, MAY_GROW) for n, (field, entry) in enumerate(entries) if entry}
 
 
@@ -150,14 +162,8 @@ def _blaming(where: str) -> Iterator[None]:
 def _stored(field: Field, fit: FieldFit) -> _Field:
     states = [*fit.states, *[None] * len(field.steps)]
     steps = tuple(_Step(s.class_name(), s.parameters(), state) for s, state in zip(field.steps, states, strict=False))
-    return _Field(field.name, field.source.stored, field.required, _default(field), steps, fit.missing, fit.unseen)
-
-
-def _default(field: Field) -> Any:
-    try:
-        return to_plain(field.default)
-    except MismatchError:
-        return str(field.default)  # Dates and Decimals, which every kind reads back from their text.
+    default = to_plain(field.default)
+    return _Field(field.name, field.source.stored, field.required, default, steps, fit.missing, fit.unseen)
 
 
 def _cross(cross: Cross) -> _Cross:
@@ -177,8 +183,7 @@ def _rebuilt(group: _Spec) -> FeatureSpec:
         if entry.source is None:
             raise needs_spec(f'the source of "{entry.name}"')
         steps = tuple(_class(step.transformer)(**step.parameters) for step in entry.steps)
-        default = from_plain(bytes, entry.default) if _is_bytes(entry.default) else entry.default
-        fields.append(Field(entry.name, Named(entry.source), steps, entry.required, default))
+        fields.append(Field(entry.name, Named(entry.source), steps, entry.required, from_stored(entry.default)))
     for cross in group.crosses:
         if cross.operation is None:
             raise needs_spec(f'the cross of "{cross.left}" and "{cross.right}"')
@@ -187,10 +192,6 @@ def _rebuilt(group: _Spec) -> FeatureSpec:
     for rebuilt in crosses:
         spec = spec.cross((rebuilt.left, rebuilt.right), rebuilt.operation)
     return spec
-
-
-def _is_bytes(plain: Any) -> bool:
-    return isinstance(plain, dict) and list(plain) == ["base64"] and isinstance(plain["base64"], str)
 
 
 def _same_class(stored: str, defined: str) -> bool:
@@ -240,7 +241,7 @@ def _fits(given: FeatureSpec, group: _Spec, *, subset: bool) -> list[FieldFit]:
 def _fit(field: Field, entry: _Field, may_differ: frozenset[str] = frozenset()) -> FieldFit:
     if None not in (entry.source, field.source.stored):
         _agree(f'the source of "{field.name}"', entry.source, field.source.stored)
-    _agree(f'the default of "{field.name}"', entry.default, _default(field))
+    _agree(f'the default of "{field.name}"', entry.default, to_plain(field.default))
     stored, given = [step.transformer for step in entry.steps], [step.class_name() for step in field.steps]
     if len(stored) != len(given) or not all(map(_same_class, stored, given)):
         _agree(f'the transformer of "{field.name}"', " then ".join(stored), " then ".join(given))

@@ -1,6 +1,7 @@
 """Where a transformer's column comes from."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 from beam_features.errors import UsageError, require
 from beam_features.inputs.kinds import Raw, Unreadable
 from beam_features.inputs.rows import RecordRows, Rows
+from beam_features.inputs.rows.contract import to_arrow
 
 
 class Failure(NamedTuple):
@@ -21,6 +23,8 @@ class Failure(NamedTuple):
 
 
 Failures = dict[int, Failure]
+
+_USUAL_TYPES = (pa.null(), pa.string(), pa.float64(), pa.int64(), pa.timestamp("us"), pa.list_(pa.string()))
 
 
 class Source:
@@ -60,7 +64,8 @@ class Columns(Source):
     """A source computed from whole columns, which keeps it on the fast path.
 
     `function` gets one Arrow array for each name and returns an array of the same length. Each row's
-    result must depend on that row alone. Rows on which it raises are bad rows.
+    result must depend on that row alone. Rows on which it raises are bad rows. Records have no types of
+    their own, so a column of numbers comes as integers where a batch has no others: cast it before you divide.
     """
 
     def __init__(self, names: str | Sequence[str], function: Callable[..., Any]) -> None:
@@ -69,11 +74,12 @@ class Columns(Source):
         require(self.names and callable(function), "Columns needs column names and a function of their arrays.")
 
     def read(self, rows: Rows, label: str, failures: Failures) -> Raw:
-        for column in map(rows.column, self.names):
+        columns = list(map(rows.column, self.names))
+        for column in columns:
             for row, value in enumerate(column if isinstance(column, list) else ()):
                 if isinstance(value, Unreadable):  # Arrow can only show it as missing.
                     failures.setdefault(row, Failure(label, None, value.cause))
-        parts = self._compute([rows.arrow(name) for name in self.names], 0, label, failures)
+        parts = self._compute(columns, 0, label, failures)
         if len(parts) == 1:
             return parts[0]
         types = {part.type for part in parts} - {pa.null()}
@@ -82,20 +88,21 @@ class Columns(Source):
         common = types.pop() if types else pa.null()
         return pa.concat_arrays([part.cast(common) for part in parts])
 
-    def _compute(self, arrays: list[pa.Array], first: int, label: str, failures: Failures) -> list[pa.Array]:
+    def _compute(self, columns: list[Any], first: int, label: str, failures: Failures) -> list[pa.Array]:
+        arrays = list(map(to_arrow, columns))  # Anew for each half: one odd value turns all of a column into text.
         count = len(arrays[0])
         try:
-            result = self.function(*arrays)
+            result = self._call(arrays)
         except Exception as error:
             if count <= 1:
                 values = [value for array in arrays for value in array.to_pylist()]
-                failures.setdefault(first, Failure(label, values[0] if len(values) == 1 else values, _raised(error)))
+                failures.setdefault(first, Failure(label, values[0] if len(values) == 1 else values, raised(error)))
                 return [pa.nulls(count)]
             # Halving finds the few rows at fault and keeps the others in bulk.
             half = count // 2
             return [
-                *self._compute([array[:half] for array in arrays], first, label, failures),
-                *self._compute([array[half:] for array in arrays], first + half, label, failures),
+                *self._compute([column[:half] for column in columns], first, label, failures),
+                *self._compute([column[half:] for column in columns], first + half, label, failures),
             ]
         if not hasattr(result, "__len__") or len(result) != count:
             raise UsageError(f'The function of "{label}" must return an array with one value for each row.')
@@ -103,7 +110,20 @@ class Columns(Source):
             return [result.combine_chunks()]
         if isinstance(result, np.ndarray) and result.ndim == 2:
             return [pa.FixedSizeListArray.from_arrays(result.ravel(), result.shape[1])]
-        return [result if isinstance(result, pa.Array) else pa.array(result, from_pandas=True)]
+        try:
+            return [result if isinstance(result, pa.Array) else pa.array(result, from_pandas=True)]
+        except pa.ArrowException:
+            return [to_arrow(list(result))]
+
+    def _call(self, arrays: list[pa.Array]) -> Any:
+        """A column in which every value is missing, as in a served record, has no type. The usual ones are tried."""
+        untyped = [pa.types.is_null(array.type) for array in arrays]
+        for kind in _USUAL_TYPES if any(untyped) else ():
+            with suppress(Exception):
+                return self.function(
+                    *(pa.nulls(len(a), kind) if u else a for a, u in zip(arrays, untyped, strict=True))
+                )
+        return self.function(*arrays)
 
 
 @dataclass(frozen=True)
@@ -120,7 +140,7 @@ class Computed(Source):
                 values.append(self.function(record))
             except Exception as error:
                 values.append(None)
-                failures.setdefault(index, Failure(label, None, _raised(error)))
+                failures.setdefault(index, Failure(label, None, raised(error)))
         return values
 
 
@@ -133,8 +153,8 @@ class Composed(Source):
     reads_records = True
 
     def read(self, rows: Rows, label: str, failures: Failures) -> Raw:
-        records = [{} if record is None else record for record in self.outer.read(rows, label, failures)]
-        return self.inner.read(RecordRows(records), label, failures)
+        made = self.outer.read(rows, label, failures)
+        return self.inner.read(RecordRows([{} if record is None else record for record in made]), label, failures)
 
 
 SourceLike = str | Sequence[str] | Columns | Callable[[Any], Any]
@@ -165,5 +185,5 @@ def within(outer: str | Callable[[Any], Any], inner: Source) -> Source:
     return Composed(Computed(lambda row: row.get(outer) if isinstance(row, dict) else getattr(row, outer)), inner)
 
 
-def _raised(error: Exception) -> str:
+def raised(error: Exception) -> str:
     return f"the function raised {type(error).__name__}: {error}"

@@ -11,6 +11,7 @@ from beam_features.files import PathLike
 from beam_features.formats.merging import Collision
 from beam_features.inputs.kinds import Notation
 from beam_features.spec.crosses import Cross
+from beam_features.spec.defaults import storable
 from beam_features.spec.options import Layout, OnRejection
 from beam_features.spec.sources import Source, SourceLike, source_of, within
 from beam_features.transformers.contract import ROW_HASH, Chain, Transformer
@@ -103,7 +104,7 @@ class FeatureSpec(Spec):
         name = transformer.name or source.stored
         if not isinstance(name, str):
             raise UsageError(f"Give this {type(transformer).__name__} a name: its source is not a single column.")
-        if default is not None:
+        if (default := storable(default)) is not None:
             kind = transformer.steps[0].kind(None)
             kind.fill(kind.read([None], Notation()), default)  # Refuses a default that does not suit.
         return self._of([*self._fields, Field(name, source, transformer.steps, required, default)], self._crosses)

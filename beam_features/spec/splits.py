@@ -24,6 +24,7 @@ class Splits:
     def __init__(self, sizes: SplitSizes, by: str | Sequence[str] | None) -> None:
         require(isinstance(sizes, Mapping) and sizes, 'splits must be a mapping, such as {"train": 0.9, "test": 0.1}.')
         self.names = tuple(sizes)
+        require(not callable(by), "split_by takes the names of columns, not a function.")
         self.by = (by,) if isinstance(by, str) else tuple(by or ())
         for name in self.names:
             safe = isinstance(name, str) and re.fullmatch(r"[^\W_][\w.-]*", name)
@@ -42,7 +43,7 @@ class Splits:
         cuts = TIME.read(sizes[:-1], Notation())
         require(
             sizes[-1] == REST and not cuts.missing.any() and (np.diff(cuts.values.micros) > 0).all(),
-            f'splits takes shares, or rising times and then "{REST}", as in {{"train": "2026-01-01", "test": "{REST}"}}.',
+            f'splits takes shares, or rising times and then "{REST}": {{"train": "2026-01-01", "test": "{REST}"}}.',
         )
         require(len(self.by) == 1, "Splitting by time needs split_by to name the one time column.")
         return np.asarray(cuts.values.micros)

@@ -1,7 +1,7 @@
 """Labels to int64 ids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -86,7 +86,7 @@ class Vocabulary(Transformer[VocabularyState]):
         return VocabularyState(counts.ranked()[0] if self.values is None else _labels(self.values), counts.listed)
 
     def extend(self, state: VocabularyState, earlier: VocabularyState) -> VocabularyState:
-        return state.after(earlier)
+        return replace(state.after(earlier), is_list=state.is_list or earlier.is_list)
 
     def unseen_share(self, counts: Counts) -> float:
         return counts.dropped_share

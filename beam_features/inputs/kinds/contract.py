@@ -30,6 +30,8 @@ class Notation:
     """None: not settled, so `01/02/2024` is refused."""
     json_lists: bool = False
     """Whether JSON array text counts as a list even where a single value would do."""
+    lone_items: bool = False
+    """Whether a list of one item stands for that item and an empty one for a missing value, as in Examples."""
 
 
 PLAIN = Notation()

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from beam_features.formats.columns import Indices
+from beam_features.formats.columns import Indices, offsets_of
 from beam_features.inputs.kinds.contract import PLAIN, Converted, Kind, Notation, Raw, Unreadable
-from beam_features.inputs.kinds.raw import RefusedError, plain_array, plain_value, python_values
+from beam_features.inputs.kinds.raw import RefusedError, is_list, plain_array, plain_value, python_values
 
 _FEW = 24
 """Up to this many Python values are converted sooner one by one."""
@@ -57,6 +57,8 @@ class Scalar(Kind):
         if isinstance(raw, tuple):
             return self.read(raw[0], notation) if len(raw) == 1 else self._each(python_values(raw), notation)
         array = plain_array(raw)
+        if notation.lone_items and is_list(array.type):
+            return self._lone_items(array, notation)
         return self.bulk(array, notation) or self._distinct(array, notation)
 
     def patch(self, converted: Converted, array: pa.Array, rows: Indices, notation: Notation) -> Converted:
@@ -64,6 +66,11 @@ class Scalar(Kind):
         if not len(rows):
             return converted
         return self._overlay(converted, rows, self._distinct(array.take(rows), notation))
+
+    def _lone_items(self, lists: pa.Array, notation: Notation) -> Converted:
+        lengths = lists.value_lengths().fill_null(0).to_numpy()
+        items = lists.flatten().take(pa.array(offsets_of(lengths)[:-1], mask=lengths != 1))
+        return self.patch(self.read(items, notation), lists, np.flatnonzero(lengths > 1), notation)
 
     def _overlay(self, base: Converted, rows: Indices, part: Converted) -> Converted:
         picks = np.arange(len(base.missing))

@@ -14,6 +14,7 @@ from beam_features.inputs.kinds import LABELS, TEXT, Notation, Raw, Unreadable
 from beam_features.inputs.kinds.contract import PLAIN
 from beam_features.inputs.kinds.raw import SEQUENCES, plain_value
 from beam_features.inputs.rows.bad_row import BadRow, jsonable
+from beam_features.inputs.rows.batch_notation import with_notation
 from beam_features.inputs.rows.fields import column_names
 from beam_features.inputs.rows.fingerprints import Hashes, fingerprints
 
@@ -98,15 +99,12 @@ class Rows(ABC):
     def record(self, index: int) -> Any:
         """One of `records`."""
 
-    def arrow(self, name: str) -> pa.Array:
-        """A column as Arrow. Python values that share no Arrow type come as text."""
-        return to_arrow(self.column(name))
-
     def to_batch(self) -> pa.RecordBatch:
         named = self.named_columns()
         if not named:
             return pa.record_batch([pa.nulls(len(self))], ["none"]).select([])
-        return pa.record_batch([to_arrow(column) for _, column in named], [name for name, _ in named])
+        batch = pa.record_batch([to_arrow(column) for _, column in named], [name for name, _ in named])
+        return with_notation(batch, self.notation)
 
     def bad_row(self, index: int, column: str | None, value: Any, cause: str) -> BadRow:
         origin, index = self.origin, int(index)
@@ -132,6 +130,7 @@ class Rows(ABC):
 
 
 def to_arrow(column: Raw) -> pa.Array:
+    """Python values that share no Arrow type come as text."""
     if not isinstance(column, list):
         return column
     values = [None if isinstance(value, Unreadable) else plain_value(value) for value in column]

@@ -51,7 +51,7 @@ def _nested_labels(value: Any, depth: int) -> Any:
         items = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
         return [_nested_labels(item, depth + 1) for item in items]
     label = LABEL.read([value]).values[0].as_py()
-    return label and label.decode("latin-1")
+    return None if label is None else label.decode("latin-1")
 
 
 def _hashes(labels: pa.Array) -> Hashes:

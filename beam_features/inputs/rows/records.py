@@ -141,12 +141,12 @@ def _field(record: Any, name: str) -> Any:
 def _with_fields(record: Any) -> Any:
     if isinstance(record, str | bytes | bytearray):
         return parse_record(record)
-    problem = _problem_with(type(record))
+    problem = _problem_with(record.__class__)
     return record if problem is None else Unreadable(problem.format(shown(record)))
 
 
 @lru_cache(maxsize=64)
-def _problem_with(kind: type) -> str | None:
+def _problem_with(kind: Any) -> str | None:
     """Why values of this type cannot be records. Every column of theirs would pass for missing."""
     if kind in (type(None), tuple, list, set, frozenset, int, float, bool, np.ndarray):
         return "the record {} has no named fields. Give dicts or objects with attributes"

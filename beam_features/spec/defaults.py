@@ -1,0 +1,29 @@
+"""A field's default, in a form that the settings give back unchanged, so that serving fills in the same value."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from beam_features.formats.plain import from_plain
+from beam_features.inputs.kinds import TEXT
+from beam_features.inputs.kinds.raw import SEQUENCES, plain_value
+
+
+def storable(default: Any) -> Any:
+    """Lists, dicts and JSON's scalars. A date, a Decimal or an infinity becomes its label, which every kind reads."""
+    value = plain_value(default)
+    if type(value) in (type(None), bool, int, str, bytes) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if isinstance(value, Mapping):
+        return {TEXT.read([key]).values[0].as_py(): storable(item) for key, item in value.items()}
+    if isinstance(value, SEQUENCES):
+        return list(map(storable, sorted(value, key=repr) if isinstance(value, set | frozenset) else value))
+    texts, _, failures = TEXT.read([value])
+    return value if failures else texts[0].as_py()
+
+
+def from_stored(plain: Any) -> Any:
+    if isinstance(plain, list):
+        return list(map(from_stored, plain))
+    is_bytes = isinstance(plain, dict) and list(plain) == ["base64"] and isinstance(plain["base64"], str)
+    return from_plain(bytes, plain) if is_bytes else plain
