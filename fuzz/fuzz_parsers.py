@@ -1,5 +1,6 @@
 """The Example kernel against its twin and against protobuf; and the parse functions, which may only refuse."""
 
+import zlib
 from contextlib import suppress
 
 import numpy as np
@@ -7,11 +8,12 @@ import pyarrow as pa
 from google.protobuf.message import DecodeError
 
 import beam_features as bf
-from beam_features._kernel.c import parse
+from beam_features._kernel.c import deflate, parse
 from beam_features._kernel.twin import parse as twin
 from beam_features.formats.binary import binary_of
 from beam_features.formats.decoding import decode_examples
 from beam_features.formats.example import SequenceExample
+from beam_features.formats.framing import frame_records
 from beam_features.parsing.numbers import NUMBER_TYPES
 
 KEYS = pa.array(["a", "b", "c", "a", "a long key of 21 bytes"])
@@ -34,6 +36,11 @@ def kernel(data):
             assert {key.encode() for key in example.features.feature} <= set(decoded[0][0])
 
 
+def compressor(data):
+    for content in (data, frame_records([data, data[:-1] + b"!", data])[0]):
+        assert zlib.decompress(deflate.examples(np.frombuffer(content, np.uint8).copy()), -15) == content
+
+
 CHECKS = [
     kernel,
     kernel,
@@ -45,6 +52,7 @@ CHECKS = [
     lambda data: bf.decode_csv(data, [0, None, b""], [np.int32, np.float32, bytes]),
     lambda data: bf.string_to_number(data, NUMBER_TYPES[len(data) % 6]),
     lambda data: bf.decode_raw(data.split(b","), np.complex64, little_endian=False),
+    compressor,
 ]
 
 
@@ -82,5 +90,6 @@ def seeds():
         7: [b'1,2.5,"a""b"'],
         8: [b" -0x1.8p3", b"+1e999", b"nan(1)", b"18446744073709551615"],
         9: [b"12345678,abcdefgh"],
+        10: [example],
     }
     return [bytes([number]) + sample for number, group in samples.items() for sample in group]

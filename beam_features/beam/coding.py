@@ -47,5 +47,5 @@ class BatchCoder(beam.coders.Coder):
         return 256 * len(value)
 
 
-for batch_type in (Rows, Features, Piece):
+for batch_type in (Rows, Features, Piece, pa.RecordBatch):
     beam.coders.registry.register_coder(batch_type, BatchCoder)

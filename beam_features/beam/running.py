@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, cast
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
@@ -20,7 +20,7 @@ class _Options(PipelineOptions):
     """Beam asks for hundreds of views of its options, and builds an argument parser for each. One of a class will do."""
 
     def view_as(self, cls: type[PipelineOptions]) -> PipelineOptions:
-        views = vars(self).setdefault("_views", {})
+        views: dict[type, PipelineOptions] = cast(Any, vars(self)).setdefault("_views", {})
         if cls not in views:
             views[cls] = super().view_as(cls)
         return views[cls]

@@ -7,7 +7,7 @@ import apache_beam as beam
 
 from beam_features import files
 from beam_features.beam import pieces as making
-from beam_features.beam.extract import Extracted, extracted_behind
+from beam_features.beam.extracted import Extracted, extracted_behind
 from beam_features.beam.gathering import gathered
 from beam_features.beam.read import step_name
 from beam_features.beam.running import refuse_unsound_runner

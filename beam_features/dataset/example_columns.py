@@ -27,7 +27,7 @@ def forms_of(features: Mapping[str, Feature]) -> dict[str, ColumnForm]:
     return {
         request.key: ColumnForm(request.kind, not isinstance(feature, FixedLengthFeature) or bool(feature.shape))
         for feature in features.values()
-        for request in feature.requests
+        for request in feature._requests
     }
 
 

@@ -97,5 +97,5 @@ def _spec(feature: Feature) -> Any:
         return tf.io.SparseFeature(
             list(feature.index_keys), feature.value_key, dtype, feature.size, feature.already_sorted
         )
-    values = feature.default_values()
+    values = feature._default_values()
     return tf.io.FixedLenFeature(feature.shape, dtype, None if values is None else values.reshape(feature.shape))

@@ -64,7 +64,7 @@ class ExampleParser:
     def __init__(self, features: Features) -> None:
         self.features, self._listed = features, listed(features)
         require(self._listed, "There are no features to parse.")
-        self._requests = tuple(request for feature in self._listed for request in feature.requests)
+        self._requests = tuple(request for feature in self._listed for request in feature._requests)
         self._plan = _plan(self._requests)
 
     def parse(self, records: pa.Array, describe: Describe) -> Any:

@@ -45,25 +45,27 @@ class FixedLengthFeature:
     def __post_init__(self) -> None:
         _check(self.key, self.dtype)
         object.__setattr__(self, "shape", _sizes(self.shape, f'The shape of "{self.key}"'))
-        values = self.default_values()
-        if values is not None and len(values) != self.width:
-            raise UsageError(f'The default of "{self.key}" has {len(values)} values, but its shape holds {self.width}.')
+        values = self._default_values()
+        if values is not None and len(values) != self._width:
+            raise UsageError(
+                f'The default of "{self.key}" has {len(values)} values, but its shape holds {self._width}.'
+            )
 
     @property
-    def width(self) -> int:
+    def _width(self) -> int:
         return math.prod(self.shape)
 
     @cached_property
-    def requests(self) -> tuple[Request, ...]:
-        kind, values = kind_of(self.dtype), self.default_values()
+    def _requests(self) -> tuple[Request, ...]:
+        kind, values = kind_of(self.dtype), self._default_values()
         default = None if values is None else _LISTS[kind](value=values.tolist()).SerializeToString()
-        return (Request(self.key, kind, self.width, default),)
+        return (Request(self.key, kind, self._width, default),)
 
-    def default_values(self) -> Array | None:
+    def _default_values(self) -> Array | None:
         if self.default is None:
             return None
         values = exact_array(self.default, DTYPES[kind_of(self.dtype)], f'The default of "{self.key}"').ravel()
-        return values if len(values) or not self.width else None  # As in TensorFlow, an empty default is none.
+        return values if len(values) or not self._width else None  # As in TensorFlow, an empty default is none.
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class VariableLengthFeature:
         _check(self.key, self.dtype)
 
     @cached_property
-    def requests(self) -> tuple[Request, ...]:
+    def _requests(self) -> tuple[Request, ...]:
         return (Request(self.key, kind_of(self.dtype)),)
 
 
@@ -104,7 +106,7 @@ class SparseFeature:
         object.__setattr__(self, "size", size)
 
     @cached_property
-    def requests(self) -> tuple[Request, ...]:
+    def _requests(self) -> tuple[Request, ...]:
         indices = (Request(key, FeatureKind.INT64) for key in self.index_keys)
         return (Request(self.value_key, kind_of(self.dtype)), *indices)
 

@@ -68,7 +68,7 @@ def _parse_lists(
 ) -> tuple[Any, Indices]:
     if isinstance(feature, SparseFeature) or getattr(feature, "default", None) is not None:
         raise UsageError(f"A sequence feature cannot be sparse or have a default: {feature}.")
-    kind, width = kind_of(feature.dtype), feature.width if isinstance(feature, FixedLengthFeature) else None
+    kind, width = kind_of(feature.dtype), feature._width if isinstance(feature, FixedLengthFeature) else None
     optional = width is None or (allow_missing if isinstance(allow_missing, bool) else feature.key in allow_missing)
     items: list[Any] = []
     counts, lengths = [], np.zeros(len(messages), np.int64)

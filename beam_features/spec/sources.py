@@ -60,7 +60,7 @@ class Named(Source):
         return rows.column(self.which) if isinstance(self.which, str) else tuple(map(rows.column, self.which))
 
 
-class Columns(Source):
+class Columns:
     """A source computed from whole columns, which keeps it on the fast path.
 
     `function` gets one Arrow array for each name and returns an array of the same length. Each row's
@@ -69,9 +69,15 @@ class Columns(Source):
     """
 
     def __init__(self, names: str | Sequence[str], function: Callable[..., Any]) -> None:
-        self.names = (names,) if isinstance(names, str) else tuple(names)
-        self.function = function
-        require(self.names and callable(function), "Columns needs column names and a function of their arrays.")
+        require(names and callable(function), "Columns needs column names and a function of their arrays.")
+        self._source = Vectorised((names,) if isinstance(names, str) else tuple(names), function)
+
+
+class Vectorised(Source):
+    """What `Columns` stands for."""
+
+    def __init__(self, names: tuple[str, ...], function: Callable[..., Any]) -> None:
+        self.names, self.function = names, function
 
     def read(self, rows: Rows, label: str, failures: Failures) -> Raw:
         columns = list(map(rows.column, self.names))
@@ -161,8 +167,8 @@ SourceLike = str | Sequence[str] | Columns | Callable[[Any], Any]
 
 
 def source_of(source: SourceLike) -> Source:
-    if isinstance(source, Source):
-        return source
+    if isinstance(source, Columns):
+        return source._source
     if callable(source):
         return Computed(source)
     names = [source] if isinstance(source, str) else source
@@ -180,8 +186,8 @@ def within(outer: str | Callable[[Any], Any], inner: Source) -> Source:
     nested = tuple(f"{outer}.{name}" for name in inner.names)
     if isinstance(inner, Named):
         return Named(nested[0] if isinstance(inner.which, str) else nested)
-    if isinstance(inner, Columns):
-        return Columns(nested, inner.function)
+    if isinstance(inner, Vectorised):
+        return Vectorised(nested, inner.function)
     return Composed(Computed(lambda row: row.get(outer) if isinstance(row, dict) else getattr(row, outer)), inner)
 
 

@@ -74,7 +74,7 @@ def _stored(plan: ShardPlan) -> Iterator[tuple[bytes, SpooledBlock, int, int]]:
 
 def _cut(content: bytes, block: SpooledBlock, first: int, last: int, options: SaveOptions) -> bytes:
     framed = decompress_block(content, options.spool_codec.name)
-    return framed if last - first == block.records else frame_records(unframe_records(framed)[first:last])[0]
+    return bytes(framed) if last - first == block.records else frame_records(unframe_records(framed)[first:last])[0]
 
 
 def _copy_blocks(plan: ShardPlan, options: SaveOptions, writer: StagingWriter) -> _Blocks:

@@ -1,7 +1,7 @@
 """Labels to int64 ids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +37,7 @@ class Vocabulary(Transformer[VocabularyState]):
     {'pet': [0, 1, -1]}
     """
 
+    _: KW_ONLY
     top_k: int | None = None
     """Keep only this many of the most frequent values."""
     min_count: int = 1
