@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from beam_features._kernel import numeric
 from beam_features.formats.plain import from_plain, to_plain
 from beam_features.summaries.summary import Summary
 
@@ -50,8 +51,7 @@ class Quantiles(Summary):
         values = np.concatenate([np.empty(0), *self._loose])
         values.sort()
         values = values[: np.searchsorted(values, np.nan)]
-        starts = run_starts(values)
-        return _joined(self._points, _thinned(values[starts], np.diff(starts, append=len(values))))
+        return _joined(self._points, _thinned(*_distinct(values, np.ones(len(values), np.int64))))
 
     @property
     def values(self) -> NDArray[np.float64]:
@@ -110,11 +110,15 @@ def _joined(first: _Points, second: _Points) -> _Points:
         return first if len(first.values) else second
     values = np.concatenate([first.values, second.values])
     order = np.argsort(values, kind="stable")
-    values, weights = values[order], np.concatenate([first.weights, second.weights])[order]
+    return _thinned(*_distinct(values[order], np.concatenate([first.weights, second.weights])[order]))
+
+
+def _distinct(values: NDArray[np.float64], weights: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Sorted values, with the equal ones made one."""
+    if not (values[1:] == values[:-1]).any():
+        return values, weights
     starts = run_starts(values)
-    if len(starts) < len(values):
-        values, weights = values[starts], np.add.reduceat(weights, starts)
-    return _thinned(values, weights)
+    return values[starts], np.add.reduceat(weights, starts)
 
 
 def _thinned(values: NDArray[np.float64], weights: NDArray[np.int64]) -> _Points:
@@ -126,11 +130,7 @@ def _thinned(values: NDArray[np.float64], weights: NDArray[np.int64]) -> _Points
     """
     bit = 1
     while len(values) > EXACT_UP_TO and bit <= weights.max():
-        holders = np.flatnonzero((weights[1:-1] & bit) != 0) + 1
-        if len(holders) >= _LEAST_PAIRED:
-            fours = holders[: len(holders) // 4 * 4].reshape(-1, 4)
-            weights[fours] += np.array([-bit, bit, bit, -bit])  # Up, then down, so that ranks do not drift.
-            kept = np.flatnonzero(weights != 0)
-            values, weights = values[kept], weights[kept]
+        kept = numeric.pair_up(values, weights, bit, _LEAST_PAIRED)
+        values, weights = values[:kept], weights[:kept]
         bit *= 2
-    return _Points(values, weights)
+    return _Points(values.copy(), weights.copy())  # A slice would keep all the memory.

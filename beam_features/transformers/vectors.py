@@ -9,6 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from beam_features._kernel import numeric
 from beam_features.errors import InputError, require
 from beam_features.formats.columns import Indices
 from beam_features.inputs.kinds import VECTOR, Kind, Lists
@@ -18,7 +19,6 @@ from beam_features.transformers.contract import Transformer
 from beam_features.transformers.width import Width
 
 _MOST_TERMS = 1_000_000
-_CACHED_NUMBERS = 2**16
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ class VectorTransformer(Transformer[Width]):
         return None
 
     def summarize(self, column: Lists) -> Range:
-        return Range.of(np.where(column.missing, np.nan, np.diff(column.offsets)))
+        lengths = np.diff(column.offsets)
+        lengths = lengths[~column.missing] if column.missing.any() else lengths
+        return Range(float(lengths.min()), float(lengths.max())) if len(lengths) else Range()
 
     def finish(self, lengths: Range) -> Width | None:
         if lengths.low < lengths.high:
@@ -115,8 +117,8 @@ class Normalizer(VectorTransformer):
     def _of_matrix(self, matrix: Numbers) -> Numbers:
         if self.p not in (1, 2):
             return self._rescaled(matrix)
-        norms = np.sqrt(np.einsum("ij,ij->i", matrix, matrix)) if self.p == 2 else np.einsum("ij->i", np.abs(matrix))
-        result: Numbers = matrix / norms.repeat(matrix.shape[1]).reshape(matrix.shape)  # Faster than broadcasting.
+        result, norms = np.empty(matrix.shape), np.empty(len(matrix))
+        numeric.normalize(matrix, self.p == 2, result, norms)
         extreme = (norms < 1e-140) | (norms > 1e140)
         if np.count_nonzero(extreme):
             result[extreme] = self._rescaled(matrix[extreme])
@@ -158,24 +160,16 @@ class PolynomialExpansion(VectorTransformer):
         return terms
 
     def _of_matrix(self, matrix: Numbers) -> Numbers:
-        firsts, steps = _products(matrix.shape[1], self.degree)
-        result = np.empty((len(matrix), self._columns(matrix.shape[1])))
-        size = max(_CACHED_NUMBERS // max(result.shape[1], 1), 1)
-        for start in range(0, len(matrix), size):  # A few rows at a time, turned so that each term is contiguous.
-            rows = matrix[start : start + size]
-            terms = np.empty((result.shape[1], len(rows)))
-            terms[firsts] = rows.T
-            for products, lower, factors in steps:
-                terms[products] = terms[lower] * terms[factors]
-            result[start : start + size] = terms.T
+        terms = _terms(matrix.shape[1], self.degree)
+        result = np.empty((len(matrix), len(terms)))
+        numeric.products(matrix, terms, result)
         return result
 
 
 @lru_cache(maxsize=64)
-def _products(length: int, degree: int) -> tuple[Indices, list[Indices]]:
-    """The columns of the inputs. Then, for each higher degree, its columns and those of their two factors."""
+def _terms(length: int, degree: int) -> Indices:
+    """For each column: the one that holds all its factors but the last, or -1; and that last factor."""
     falling = range(length - 1, -1, -1)
-    by_degree = [list(combinations_with_replacement(falling, size)) for size in range(1, degree + 1)]
-    place = {term: column for column, term in enumerate(sorted(term for terms in by_degree for term in terms))}
-    steps = [np.array([(place[t], place[t[:-1]], place[t[-1:]]) for t in terms]).T for terms in by_degree[1:] if terms]
-    return np.array([place[number,] for number in range(length)], np.int64), steps
+    terms = sorted(term for size in range(1, degree + 1) for term in combinations_with_replacement(falling, size))
+    place = {term: column for column, term in enumerate(terms)}
+    return np.array([(place.get(term[:-1], -1), term[-1]) for term in terms], np.int64)
