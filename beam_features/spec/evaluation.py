@@ -3,7 +3,7 @@
 Fitting, pipelines, tables and single records all come through here.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -55,11 +55,16 @@ class Outcome(NamedTuple):
     block: Block | None
     rejected: tuple[Rejected, ...]
 
-    def labels_in(self, rows: Mask) -> int:
+    def missing_in(self, rows: Mask | None) -> int:
+        """How many of these rows had no value. None stands for all rows."""
+        return int(np.count_nonzero(self.missing if rows is None else self.missing & rows))
+
+    def labels_in(self, rows: Mask | None) -> int:
         """How many values the last step got from these rows."""
         if isinstance(self.column, Lists):
-            return int(np.diff(self.column.offsets)[rows].sum())
-        return int(np.count_nonzero(rows & ~self.missing))
+            offsets = self.column.offsets
+            return int(offsets[-1] if rows is None else np.diff(offsets)[rows].sum())
+        return (len(self.missing) if rows is None else int(np.count_nonzero(rows))) - self.missing_in(rows)
 
 
 def route(field: Field, fit: FieldFit, *, fitting: bool) -> list[Step]:
@@ -76,6 +81,11 @@ def route(field: Field, fit: FieldFit, *, fitting: bool) -> list[Step]:
         if isinstance(shape, Floats) and shape.sparse and number < len(field.steps) - 1:
             raise UsageError(f'"{field.name}": {type(transformer).__name__} is sparse, so it must end its chain.')
     return steps
+
+
+def numbers_per_row(shapes: Iterable[Shape | None]) -> int:
+    """About how many numbers a row has in blocks of these shapes."""
+    return sum(shape.width if isinstance(shape, Floats) and not shape.sparse else 1 for shape in shapes)
 
 
 class Evaluation:
@@ -108,8 +118,8 @@ class Evaluation:
             if number == len(steps) and not apply_last:
                 return Outcome(missing, column, others, None, rejected)
             block = Block.nothing(len(missing)) if step.dead else step.transformer.apply(column, step.state, *others)
-            if len(block) != len(missing):
-                raise UsageError(f'"{field.name}": apply gave {len(block)} rows for a batch of {len(missing)}.')
+            if not isinstance(block, Block) or len(block) != len(missing):
+                raise UsageError(f'"{field.name}": apply must give a Block with one row for each row of its column.')
             rejected += block.rejected
             if number < len(steps):
                 raw = _as_column(block, step.shape)
@@ -123,8 +133,11 @@ class Evaluation:
                 self.failures[row] = Failure(label, _value_at(raw, row), cause)
         return converted
 
-    def good_rows(self) -> Mask:
-        good = np.ones(len(self.rows), bool)
+    def good_rows(self, among: Mask | None) -> Mask | None:
+        """Those of these rows that are not bad. None stands for all rows, which is usual and costs nothing."""
+        if not self.failures:
+            return among
+        good = np.ones(len(self.rows), bool) if among is None else among.copy()
         good[list(self.failures)] = False
         return good
 

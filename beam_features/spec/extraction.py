@@ -15,7 +15,7 @@ from beam_features.formats.example import Example
 from beam_features.formats.tables import columns_to_arrow
 from beam_features.inputs.rows import BadRow, Rows
 from beam_features.spec.crosses import Cross
-from beam_features.spec.evaluation import Evaluation, FieldFit, Outcome, route
+from beam_features.spec.evaluation import Evaluation, FieldFit, Outcome, numbers_per_row, route
 from beam_features.spec.keys import Output
 from beam_features.spec.layout import Plan
 from beam_features.spec.options import RowPolicy
@@ -51,8 +51,8 @@ class Features:
     split: str | None
     source: Rows
     rejected: Sequence[tuple[str, Rejected]]
-    counted: Mask
-    """The rows of `source` that belong here and are not bad."""
+    counted: Mask | None
+    """The rows of `source` that belong here and are not bad, if not all."""
 
     def __len__(self) -> int:
         return self.tally.written
@@ -99,6 +99,8 @@ class Extractor:
                     raise UsageError(f"{cross.name}: only blocks of floats can be crossed. For ids, see HashedCross.")
                 self.outputs.append(Output(cross.name, cross.describe(left.shape, right.shape), index, (left, right)))
                 self._recipes.append((cross, a, b, right.shape.width))
+        on_the_way = [step.shape for steps in self._routes for step in steps[:-1]]
+        self.width = numbers_per_row([*on_the_way, *(output.shape for output in self.outputs)])
 
     def evaluate(self, evaluation: Evaluation) -> tuple[list[Outcome], list[Block]]:
         """Each field's outcome, and a block for each output. Both still hold the bad rows."""
@@ -106,7 +108,9 @@ class Extractor:
             outcomes = [evaluation.run(*pair, apply_last=True) for pair in zip(self._fields, self._routes, strict=True)]
             plain: list[Any] = [outcome.block for outcome in outcomes]
             return outcomes, [
-                plain[how] if isinstance(how, int) else how[0].apply(plain[how[1]], plain[how[2]], how[3])
+                plain[how]
+                if isinstance(how, int)
+                else how[0].apply(plain[how[1]], plain[how[2]], how[3], evaluation.failures)
                 for how in self._recipes
             ]
 
@@ -118,32 +122,33 @@ class Extractor:
         rejected = [
             (f.name, note) for f, outcome in zip(self._fields, outcomes, strict=True) for note in outcome.rejected
         ]
-        good = evaluation.good_rows()
         for number, split in enumerate(splits.names if splits else [None]):
-            counted = good if assigned is None else good & (assigned == number)
+            counted = evaluation.good_rows(None if assigned is None else assigned == number)
             failed = sorted(row for row in evaluation.failures if assigned is None or assigned[row] == number)
             unreadable = rows.unreadable if number == 0 else ()
             tally = tally_bad_rows(evaluation, failed, unreadable)
             set_aside = [*unreadable, *(rows.bad_row(row, *evaluation.failures[row]) for row in failed)]
             self._count_values(outcomes, counted, tally)
-            kept = counted.copy()
-            for row, name, kind, details in _notes(rejected, counted) if policy.on_rejection == "drop" else ():
-                if kept[row]:
-                    kept[row] = False
-                    value = details.get("actual", details.get("labels"))
-                    set_aside.append(rows.bad_row(row, name, value, f"rejected as {kind} {details or ''}".strip()))
-            chosen = np.flatnonzero(kept)
-            tally.written, tally.dropped = len(chosen), len(set_aside) - tally.bad
+            kept = counted
+            if rejected and policy.on_rejection == "drop":
+                kept = np.ones(len(rows), bool) if counted is None else counted.copy()
+                for row, name, kind, details in _notes(rejected, counted):
+                    if kept[row]:
+                        kept[row] = False
+                        value = details.get("actual", details.get("labels"))
+                        set_aside.append(rows.bad_row(row, name, value, f"rejected as {kind} {details or ''}".strip()))
+            chosen = None if kept is None or kept.all() else np.flatnonzero(kept)
+            tally.written, tally.dropped = len(rows if chosen is None else chosen), len(set_aside) - tally.bad
             if tally.read:
-                taken = blocks if len(chosen) == len(kept) else [block.take(chosen) for block in blocks]
+                taken = blocks if chosen is None else [block.take(chosen) for block in blocks]
                 yield Features(plan, taken, tally, set_aside, split, rows, rejected, counted)
 
-    def _count_values(self, outcomes: Sequence[Outcome], counted: Mask, tally: Tally) -> None:
+    def _count_values(self, outcomes: Sequence[Outcome], counted: Mask | None, tally: Tally) -> None:
         for number, (field, outcome) in enumerate(zip(self._fields, outcomes, strict=True)):
-            tally.values[number, "missing"] = int(np.count_nonzero(outcome.missing & counted))
+            tally.values[number, "missing"] = outcome.missing_in(counted)
             tally.values[number, "labels"] = outcome.labels_in(counted)
             for note in outcome.rejected:
-                ours = counted[note.rows]
+                ours = np.ones(len(note.rows), bool) if counted is None else counted[note.rows]
                 if count := int(np.count_nonzero(ours)):
                     tally.rejections[field.name, note.kind] += count
                     if note.kind == "OutOfBound":
@@ -164,14 +169,14 @@ def tally_bad_rows(evaluation: Evaluation, failed: Iterable[int], unreadable: Se
 
 
 def _notes(
-    rejected: Sequence[tuple[str, Rejected]], counted: Mask
+    rejected: Sequence[tuple[str, Rejected]], counted: Mask | None
 ) -> list[tuple[int, str, RejectionKind, dict[str, Any]]]:
     """Each rejection of the counted rows, in row order."""
     notes = []
     for name, note in rejected:
         columns = {key: _listed(key, detail, len(note.rows)) for key, detail in note.details.items()}
         for position, row in enumerate(note.rows.tolist()):
-            if counted[row]:
+            if counted is None or counted[row]:
                 notes.append((row, name, note.kind, {key: column[position] for key, column in columns.items()}))
     return sorted(notes, key=lambda note: note[0])
 

@@ -17,6 +17,7 @@ from beam_features.formats.example import Example
 from beam_features.formats.merging import Collision
 from beam_features.formats.tables import columns_to_arrow
 from beam_features.inputs.rows import RecordRows, rows_of
+from beam_features.inputs.rows.cutting import count_rows
 from beam_features.spec import matrices, settings
 from beam_features.spec.evaluation import Evaluation, FieldFit, route
 from beam_features.spec.extraction import Extractor, Features, Rejection
@@ -150,11 +151,10 @@ class FittedSpec:
 
     def _matrix(self, data: Any, *, sparse: bool, fitting: bool = False) -> Any:
         widths, build = matrices.widths_of(self._extractor.outputs), matrices.to_csr if sparse else matrices.to_dense
-        parts = [build(features.blocks, widths, len(features)) for features in self._extract(data, fitting=fitting)]
+        parts = (build(features.blocks, widths, len(features)) for features in self._extract(data, fitting=fitting))
         if sparse:
-            scipy = matrices.import_scipy()
-            return scipy.vstack(parts, format="csr") if parts else scipy.csr_matrix((0, sum(widths)))
-        return np.concatenate([np.empty((0, sum(widths))), *parts])
+            return matrices.stack_csr(list(parts), sum(widths))
+        return matrices.stack_dense(parts, sum(widths), count_rows(data))
 
     def rejections(self, data: Any) -> list[Rejection]:
         """The rejections that transforming the data notes, in row order."""
@@ -180,13 +180,14 @@ class FittedSpec:
         """`fitting`: these are the very rows of the fit."""
         policy, tally = policy or self._policy, Tally()
         extractor = Extractor(self._spec, self._fits, fitting=True) if fitting else self._extractor
-        for rows in rows_of(data):
+        for rows in rows_of(data, width=extractor.width):
             for features in extractor.extract(rows, self._plan, policy):
                 policy.check(tally.add(features.tally).bad, tally.first_bad_row)
                 yield features
         policy.check(tally.bad, tally.first_bad_row, tally.read)
         if tally.set_aside:
-            message = f"{tally.set_aside:,} of {tally.read:,} rows are left out: {tally.bad:,} bad, {tally.dropped:,} rejected."
+            causes = f"{tally.bad:,} bad, {tally.dropped:,} rejected"
+            message = f"{tally.set_aside:,} of {tally.read:,} rows are left out: {causes}."
             warnings.warn(message, BeamFeaturesWarning, stacklevel=3)
 
 

@@ -12,7 +12,7 @@ from beam_features.errors import BeamFeaturesWarning, InputError, SettingsError,
 from beam_features.files import PathLike
 from beam_features.formats.plain import MismatchError, from_plain, to_plain
 from beam_features.inputs.rows import Rows, rows_of
-from beam_features.spec.evaluation import Evaluation, FieldFit, route
+from beam_features.spec.evaluation import Evaluation, FieldFit, numbers_per_row, route
 from beam_features.spec.extraction import tally_bad_rows
 from beam_features.spec.fitted import FittedSpec
 from beam_features.spec.options import Naming, RowPolicy
@@ -66,22 +66,23 @@ class Pass:
         self.fits = list(fits or [FieldFit()] * len(self.fields))
         self._routes = [route(field, fit, fitting=True) for field, fit in zip(self.fields, self.fits, strict=True)]
         self.learners = {n: steps[-1].transformer for n, steps in enumerate(self._routes) if steps[-1].shape is None}
+        self.width = numbers_per_row(step.shape for steps in self._routes for step in steps)
 
     def summarize(self, rows: Rows, splits: Splits | None = None) -> Seen:
         evaluation = Evaluation(rows, fitting=True)
         with np.errstate(all="ignore"):
             begin(evaluation, splits)
             outcomes = [evaluation.run(*pair, apply_last=False) for pair in zip(self.fields, self._routes, strict=True)]
-        good = evaluation.good_rows()
-        used = good if evaluation.in_fit is None else good & evaluation.in_fit
-        chosen = np.flatnonzero(used)
+        used = evaluation.good_rows(evaluation.in_fit)
+        chosen = None if used is None else np.flatnonzero(used)
         seen = Seen(tally=tally_bad_rows(evaluation, evaluation.failures, rows.unreadable))
-        seen.tally.written, seen.tally.dropped = len(chosen), int(np.count_nonzero(good)) - len(chosen)
+        seen.tally.written = len(rows) if chosen is None else len(chosen)
+        seen.tally.dropped = len(rows) - len(evaluation.failures) - seen.tally.written
         for number, (outcome, steps) in enumerate(zip(outcomes, self._routes, strict=True)):
-            seen.tally.values[number, "missing"] = int(np.count_nonzero(outcome.missing & used))
-            if number in self.learners and len(chosen):
+            seen.tally.values[number, "missing"] = outcome.missing_in(used)
+            if number in self.learners and seen.tally.written:
                 step, columns = steps[-1], [outcome.column, *outcome.others]
-                if len(chosen) < len(used):
+                if chosen is not None and len(chosen) < len(rows):
                     kinds = [step.kind, *(kind if name else None for name, kind in step.other_columns)]
                     columns = [
                         c[chosen] if k is None else k.take(c, chosen) for k, c in zip(kinds, columns, strict=True)
@@ -145,14 +146,14 @@ def fit_in_memory(
     spec: MultiFeatureSpec, data: Any, naming: Naming, policy: RowPolicy, keep_ids: FittedSpec | PathLike | None
 ) -> FittedSpec:
     earlier = {}
-    if keep_ids is not None:
+    if keep_ids:
         earlier = earlier_fits(spec, keep_ids if isinstance(keep_ids, FittedSpec) else read_settings(keep_ids))
     passes = count_passes(spec)
-    batches = list(rows_of(data)) if passes > 1 else rows_of(data)
+    kept = list(rows_of(data)) if passes > 1 else None  # An iterator can be read only once.
     fits = None
     for _ in range(passes):
         current, seen = Pass(spec, fits), Seen()
-        for rows in batches:
+        for rows in rows_of(data, width=current.width) if kept is None else kept:
             seen.add(current.summarize(rows))
             policy.check(seen.tally.bad, seen.tally.first_bad_row)
         policy.check(seen.tally.bad, seen.tally.first_bad_row, seen.tally.read)

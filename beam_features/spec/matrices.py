@@ -1,6 +1,6 @@
 """Blocks side by side, as one dense or sparse matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,27 @@ def to_dense(blocks: Sequence[Block], widths: Sequence[int], rows: int) -> Numbe
             part[owners(block.row_offsets()), block.column_indices()] = block.values
         first += width
     return matrix
+
+
+def stack_dense(parts: Iterable[Numbers], width: int, most_rows: int | None) -> Numbers:
+    """Where the number of rows is known, each part is put in its place as it comes, and its memory serves the next."""
+    if most_rows is None:
+        return np.concatenate([np.empty((0, width)), *parts])
+    matrix, end = np.empty((0, width)), 0
+    for part in parts:
+        if len(part) == most_rows and part.flags.writeable:  # What is read-only is the input's memory.
+            matrix = part
+        else:
+            matrix = matrix if end else np.empty((most_rows, width))
+            matrix[end : end + len(part)] = part
+        end += len(part)
+    return matrix if end == len(matrix) else matrix[:end].copy()
+
+
+def stack_csr(parts: Sequence[Any], width: int) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    return import_scipy().vstack(parts, format="csr") if parts else import_scipy().csr_matrix((0, width))
 
 
 def to_csr(blocks: Sequence[Block], widths: Sequence[int], rows: int) -> Any:

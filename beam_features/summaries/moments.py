@@ -20,17 +20,22 @@ class Moments(Summary):
     @classmethod
     def of(cls, column: NDArray[np.float64]) -> "Moments":
         """Of the values that are not NaN."""
-        values = column[~np.isnan(column)]
-        if not len(values):
+        values, low = column, float(column.min(initial=math.inf))
+        if math.isnan(low):
+            values = column.compress(~np.isnan(column))
+            low = float(values.min(initial=math.inf))
+        if not (count := len(values)):
             return cls()
-        low, high = float(values.min()), float(values.max())
+        high = float(values.max())
         if low == high:
-            return cls(len(values), low, 0.0)
-        unit = 2.0 ** (math.frexp(max(-low, high))[1] - 1)  # A power of two divides exactly.
-        values /= unit
-        mean = float(values.mean())
-        values -= mean
-        return cls(len(values), mean * unit, math.sqrt(np.square(values, out=values).mean()) * unit)
+            return cls(count, low, 0.0)
+        unit = 1.0
+        if not 1e-100 < max(-low, high) < 1e100:  # Squares could overflow or vanish.
+            unit = 2.0 ** (math.frexp(max(-low, high))[1] - 1)  # A power of two divides exactly.
+            values = values / unit
+        mean = float(values.sum()) / count
+        gaps = values - mean
+        return cls(count, mean * unit, math.sqrt(np.square(gaps, out=gaps).sum() / count) * unit)
 
     def merge(self, other: "Moments") -> "Moments":
         if not self.count or not other.count:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from beam_features.formats.columns import Indices, offsets_of, take_ranges
+from beam_features.inputs.kinds.lists import even_offsets
 
 Numbers = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -95,8 +96,9 @@ class Block:
     @classmethod
     def dense(cls, matrix: Numbers, written: Mask | None = None) -> "Block":
         """A matrix with a row for each `written` row. The others skip every column."""
-        lengths = np.full(len(matrix), matrix.shape[1]) if written is None else written * matrix.shape[1]
-        return cls(np.ascontiguousarray(matrix, np.float64).ravel(), offsets_of(lengths))
+        rows, width = matrix.shape
+        offsets = even_offsets(rows, width) if written is None or len(written) == rows else offsets_of(written * width)
+        return cls(np.ascontiguousarray(matrix, np.float64).ravel(), offsets)
 
     @classmethod
     def sparse(cls, offsets: Indices, indices: Indices, values: Numbers | None = None) -> "Block":

@@ -58,7 +58,8 @@ class StandardScaler(Transformer[Spread]):
                 scaled += spread.mean
         else:
             scaled = column - (spread.mean if self.with_mean else 0.0)
-        np.putmask(scaled, np.isnan(column), 0.0 if self.with_mean else spread.mean)
+        if np.count_nonzero(missing := np.isnan(column)):
+            np.putmask(scaled, missing, 0.0 if self.with_mean else spread.mean)
         return Block(scaled)
 
     def inverse(self, values: Any, spread: Spread) -> Numbers:

@@ -34,7 +34,7 @@ class Lists(NamedTuple):
 class _Flat(NamedTuple):
     """A column of lists before its items are converted."""
 
-    lengths: Indices
+    offsets: Indices
     items: Raw
     missing: Mask
     bare: Mask
@@ -57,7 +57,7 @@ class ListOf(Kind):
                 return self._zipped(self.item, raw, notation)
             return self._side_by_side(raw, notation)
         flat = _flatten(raw, isinstance(self.item, PairOf))
-        items, offsets = self.item.read(flat.items, notation), offsets_of(flat.lengths)
+        items, offsets = self.item.read(flat.items, notation), flat.offsets
         missing = flat.missing.copy()
         missing[flat.bare] = items.missing[offsets[:-1][flat.bare]]
         return self._finish(offsets, items, missing)
@@ -79,9 +79,7 @@ class ListOf(Kind):
         gaps = np.stack([part.missing for part in parts], axis=1)
         failures = {row * width + at: cause for at, part in enumerate(parts) for row, cause in part.failures.items()}
         values = self.item.take(self.item.concat([part.values for part in parts]), picks)
-        return self._finish(
-            np.arange(count + 1) * width, Converted(values, gaps.ravel(), failures), np.all(gaps, axis=1)
-        )
+        return self._finish(even_offsets(count, width), Converted(values, gaps.ravel(), failures), np.all(gaps, axis=1))
 
     def _zipped(self, pair: PairOf, columns: tuple[Raw, ...], notation: Notation) -> Converted:
         """A column of first values, or of lists of them, beside one of second values."""
@@ -137,6 +135,11 @@ class OneOrMany(Kind):
         return ListOf(self.item).fill(converted._replace(values=values), default)
 
 
+def even_offsets(rows: int, length: int) -> Indices:
+    """Of rows that all have this length."""
+    return np.arange(0, rows * length + 1, length) if length else np.zeros(rows + 1, np.int64)
+
+
 def _holds_lists(raw: Raw, notation: Notation) -> bool:
     if isinstance(raw, tuple):
         return len(raw) != 1 or _holds_lists(raw[0], notation)
@@ -166,11 +169,17 @@ def _flatten(raw: Raw, of_pairs: bool) -> _Flat:
     if pa.types.is_map(array.type):
         array = array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
     if is_list(array.type):
-        lengths = array.value_lengths().fill_null(0).to_numpy().astype(np.int64)
-        return _Flat(lengths, array.flatten(), missing, np.zeros(len(array), np.bool_))
+        return _Flat(_item_offsets(array), array.flatten(), missing, np.zeros(len(array), np.bool_))
     if pa.types.is_struct(array.type) or _may_hold_json(array, "[{"):
         return _flatten_python(python_values(array), of_pairs)
-    return _Flat(np.ones(len(array), np.int64), array, missing, np.ones(len(array), np.bool_))
+    return _Flat(even_offsets(len(array), 1), array, missing, np.ones(len(array), np.bool_))
+
+
+def _item_offsets(lists: pa.Array) -> Indices:
+    """Where each list starts in `lists.flatten()`."""
+    if not lists.null_count and isinstance(lists, pa.FixedSizeListArray):
+        return even_offsets(len(lists), lists.type.list_size)
+    return offsets_of(lists.value_lengths().fill_null(0).to_numpy())
 
 
 def _flatten_python(values: list[Any], of_pairs: bool) -> _Flat:
@@ -182,11 +191,11 @@ def _flatten_python(values: list[Any], of_pairs: bool) -> _Flat:
             (missing if value is None else bare)[len(rows)] = True
             items = () if value is None else (value,)
         rows.append(items)
-    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+    offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
     dtypes = {row.dtype if type(row) is np.ndarray and row.ndim == 1 else None for row in rows if len(row)}
     if len(dtypes) == 1 and (dtype := dtypes.pop()) is not None and dtype.kind in "iuf" and dtype.itemsize <= 8:
-        return _Flat(lengths, pa.array(np.concatenate([row for row in rows if len(row)])), missing, bare)
-    return _Flat(lengths, list(chain.from_iterable(rows)), missing, bare)
+        return _Flat(offsets, pa.array(np.concatenate([row for row in rows if len(row)])), missing, bare)
+    return _Flat(offsets, list(chain.from_iterable(rows)), missing, bare)
 
 
 def _items(value: Any, of_pairs: bool) -> Any:

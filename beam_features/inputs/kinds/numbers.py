@@ -28,6 +28,7 @@ AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 """A number whose one mark may be either the decimal mark or the thousands mark."""
 _LOOK_ALIKES = {"−": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " ", "\N{THIN SPACE}": " ", "’": "'"}
 _TO_ASCII = str.maketrans(_LOOK_ALIKES)
+_FLOAT64 = pa.float64()
 _INT64 = range(-(2**63), 2**63)
 
 
@@ -122,7 +123,8 @@ class Number(Scalar):
             converted = Converted(values, states >= MISSING, {})
             return self.patch(converted, array, np.flatnonzero(states == UNREAD), notation) if unread else converted
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind in (pa.bool_(), pa.null()):
-            values = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            floats = array if kind == _FLOAT64 else array.cast(_FLOAT64, safe=False)
+            values = floats.to_numpy(zero_copy_only=False)
             return Converted(values, np.isnan(values), {})
         return None
 

@@ -77,10 +77,9 @@ def _arrow_batches(data: Any, width: int | None) -> Iterator[pa.RecordBatch]:
     for batch in filter(len, batches):
         step = len(batch)
         if step > BATCH_ROWS or batch.get_total_buffer_size() > BATCH_BYTES:
-            row_bytes = max(batch.nbytes / step, 1)
-            step = max(1, min(BATCH_ROWS, int(BATCH_BYTES / row_bytes)))
+            step = max(1, min(BATCH_ROWS, step * BATCH_BYTES // max(batch.nbytes, 1)))
             if width and step == BATCH_ROWS and all(map(_holds_numbers, batch.schema.types)):
-                step = _rows_of_numbers(max(width, int(row_bytes / 8)))
+                step = _rows_of_numbers(max(width, batch.nbytes // (8 * len(batch))))
         yield from (batch.slice(start, step) for start in range(0, len(batch), step))
 
 
