@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from beam_features.errors import InputError, require_choice
+from beam_features.errors import require_choice
 from beam_features.formats.columns import offsets_of, owners
+from beam_features.spec.sources import Failure, Failures, raised
 from beam_features.transformers.block import Block, Floats
 
 OPERATIONS = {"product": np.multiply, "sum": np.add, "difference": np.subtract, "min": np.minimum, "max": np.maximum}
@@ -47,8 +48,8 @@ class Cross:
         columns = None if left.columns is None and right.columns is None else left.width * right.width
         return Floats(columns, left.sparse or right.sparse, left.skippable or right.skippable)
 
-    def apply(self, left: Block, right: Block, right_width: int) -> Block:
-        """A column is written where both of its sides are."""
+    def apply(self, left: Block, right: Block, right_width: int, failures: Failures) -> Block:
+        """A column is written where both of its sides are. A row on which a user's function raises is bad."""
         left_offsets, right_offsets = left.row_offsets(), right.row_offsets()
         right_counts = np.diff(right_offsets)
         offsets = offsets_of(np.diff(left_offsets) * right_counts)
@@ -57,13 +58,17 @@ class Cross:
         from_left += left_offsets[rows]
         from_right += right_offsets[rows]
         indices = left.column_indices()[from_left] * right_width + right.column_indices()[from_right]
-        function = (
-            OPERATIONS[self.operation] if isinstance(self.operation, str) else np.frompyfunc(self.operation, 2, 1)
-        )
-        try:
-            return Block.sparse(offsets, indices, function(left.values[from_left], right.values[from_right]))
-        except Exception as error:
-            raise InputError(f'The function of "{self.name}" raised {type(error).__name__}: {error}') from error
+        lefts, rights = left.values[from_left], right.values[from_right]
+        if isinstance(self.operation, str):
+            return Block.sparse(offsets, indices, OPERATIONS[self.operation](lefts, rights))
+        values = []
+        for row, a, b in zip(rows.tolist(), lefts.tolist(), rights.tolist(), strict=True):
+            try:
+                values.append(float(self.operation(a, b)))
+            except Exception as error:
+                values.append(0.0)
+                failures.setdefault(row, Failure(self.name, [a, b], raised(error)))
+        return Block.sparse(offsets, indices, np.array(values))
 
 
 def cross_name(left: str, right: str) -> str:
