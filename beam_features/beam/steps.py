@@ -11,7 +11,11 @@ def map_step(function: Callable[..., Any], *arguments: Any) -> beam.PTransform:
 
 
 def flat_step(function: Callable[..., Iterable[Any]], *arguments: Any) -> beam.PTransform:
-    return beam.FlatMap(lambda element, *given: function(element, *given), *arguments).with_output_types(Any)
+    def results(element, *given):  # type: ignore[no-untyped-def]
+        # Under runtime_type_check, Beam uses up any iterator that is not a generator, and its items are lost.
+        yield from function(element, *given)
+
+    return beam.FlatMap(results, *arguments).with_output_types(Any)
 
 
 def flattened(pcollections: Sequence[Any]) -> Any:

@@ -1,6 +1,7 @@
 """What a run did, for a person or for a scheduler."""
 
 import dataclasses
+import json
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -48,7 +49,8 @@ class Summary:
     def of(cls, job: Job, status: Status, warned: Sequence[str], seconds: float) -> "Summary":
         manifests = {folder: Manifest.read(folder) for folder in job.folders if status == "written"}
         stored = [message for manifest in manifests.values() for message in manifest.warnings]
-        return cls(status, job.folder, seconds, manifests, list(dict.fromkeys([*stored, *warned])))
+        collapses = [message for folder in list(manifests)[:1] for message in _collapses(folder)]
+        return cls(status, job.folder, seconds, manifests, list(dict.fromkeys([*stored, *warned, *collapses])))
 
     @property
     def guesses(self) -> list[str]:
@@ -99,6 +101,15 @@ class Summary:
             "Rejections": rejections or ["none"],
             "Guessed": self.guesses,
         }
+
+
+def _collapses(folder: str) -> Iterator[str]:
+    """The command shows no logs, so it names the features that several specs have. Scio's sidecar lists them."""
+    listed = json.loads(files.read_bytes(files.join(folder, names.SCIO_SPEC)))["features"]
+    repeated = [shown(name) for name, count in Counter(feature["name"] for feature in listed).items() if count > 1]
+    if repeated:
+        more = ", ..." * (len(repeated) > _MOST_LISTED)
+        yield f"Names that several specs have collapse by on_collision: {', '.join(repeated[:_MOST_LISTED])}{more}."
 
 
 def _totals(manifests: Sequence[Manifest]) -> dict[str, Any]:

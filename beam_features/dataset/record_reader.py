@@ -32,7 +32,7 @@ class RecordReader(Reader):
     """A longer record is refused."""
 
     def match_pattern(self, pattern: str) -> list[files.FileInfo]:
-        exists = files.match(pattern) or files.walk(pattern)
+        exists = files.match(pattern) or files.walk(pattern) or files.match(files.join(pattern, names.MANIFEST))
         return list(open_path(pattern).record_files) if exists else []
 
     def samples(self, file: InputFile) -> Iterable[Rows]:

@@ -1,7 +1,7 @@
 """Merging Examples: where a row has one name several times, a rule settles the collision."""
 
-import functools
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, get_args
 
@@ -14,6 +14,8 @@ from beam_features.formats.columns import FeatureColumn, FeatureKind, Keys, offs
 from beam_features.formats.example import Example
 
 Collision = Literal["last", "first", "concat", "error"]
+
+_logged: dict[Collision, set[str]] = defaultdict(set)
 
 
 def check_rule(on_collision: str) -> None:
@@ -80,10 +82,10 @@ def kinds_error(name: str, kinds: Iterable[FeatureKind]) -> UsageError:
     return UsageError(f'Feature "{name}" occurs as {listed}. Such files cannot be parsed. Rename one.')
 
 
-@functools.lru_cache(maxsize=1024)
 def log_collapse(names: frozenset[str], on_collision: Collision) -> None:
-    """Logs once per process for a set of names."""
-    if names:
+    """Logs only if one of the names is new to this process: rows differ in which of them they repeat."""
+    if not names <= _logged[on_collision]:
+        _logged[on_collision] |= names
         shown = ", ".join(sorted(names)[:20]) + (", ..." if len(names) > 20 else "")
         logging.getLogger("beam_features").warning("Repeated feature names collapse (%s): %s", on_collision, shown)
 

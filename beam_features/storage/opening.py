@@ -54,7 +54,7 @@ class Opened:
 
 
 def open_path(path: files.PathLike) -> Opened:
-    """Open a folder, a file or a glob. A folder with a manifest is checked against it."""
+    """Open a folder, a file, or a glob of files or of data sets. A folder with a manifest is checked against it."""
     path = files.absolute(path)
     if found := files.stat(path):
         return Opened(path, (found,))
@@ -62,7 +62,18 @@ def open_path(path: files.PathLike) -> Opened:
         return _open_folder(path, listing)
     if matched := [file for file in files.match(path) if _holds_records(file.path)]:
         return Opened(path, tuple(matched))
+    if folders := _folders_matching(path):
+        listings = {folder: files.walk(folder) for folder in folders}
+        for folder, listing in listings.items():
+            _refuse_unfinished(folder, listing)
+        return _of_data_sets(path, listings)
     raise StorageError(f"{path}: no record file or data set is there.")
+
+
+def _folders_matching(pattern: str) -> list[str]:
+    """The folders of data sets, whole or not, that a glob matches."""
+    marks = (files.match(files.join(pattern, name)) for name in (names.MANIFEST, names.JOURNAL, names.INDEX))
+    return sorted({posixpath.dirname(file.path) for found in marks for file in found})
 
 
 def _open_folder(folder: str, listing: Listing) -> Opened:

@@ -1,4 +1,5 @@
 import apache_beam as beam
+import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
 import beam_features as bf
@@ -13,6 +14,21 @@ def test_examples_and_recordio_records_are_read_once_each(tmp_path):
         rows = pipeline | bf.ReadTfExamples(examples, columns=["id"]) | beam.FlatMap(lambda batch: batch.to_pylist())
         assert_that(rows, equal_to([{"id": n} for n in range(9)]), label="Rows")
         assert_that(pipeline | bf.ReadRecordIO(recordio), equal_to(records), label="Records")
+
+
+def test_a_glob_may_match_the_folders_of_data_sets(tmp_path):
+    records = numbered(5)
+    for day, part in [("day1", records[:2]), ("day2", records[2:])]:
+        (tmp_path / day).mkdir()
+        write_folder(tmp_path / day / "train", [part])
+    data = bf.Dataset.open(tmp_path / "*" / "train")
+    assert (len(data), list(data)) == (5, records)
+    with beam.Pipeline(options=bf.local_options(1)) as pipeline:
+        rows = pipeline | bf.ReadTfExamples(tmp_path / "*" / "train") | beam.FlatMap(lambda b: b["id"].to_pylist())
+        assert_that(rows, equal_to(range(5)))
+    (tmp_path / "day2" / "train" / "_manifest.json").unlink()
+    with pytest.raises(bf.StorageError, match=r"day2.*no manifest"):
+        bf.Dataset.open(tmp_path / "*" / "train")
 
 
 def test_a_job_takes_examples_as_its_input(tmp_path):

@@ -59,3 +59,12 @@ def test_a_data_set_without_features_says_so(tmp_path):
     assert manifest(tmp_path)["rows"]["written"] == 2
     with pytest.raises(bf.UsageError, match="There are no features"):
         bf.Dataset.open(tmp_path).parse()
+
+
+def test_beams_runtime_type_check_loses_no_rows(tmp_path):
+    (tmp_path / "in.csv").write_text("x\n1\n2\n")
+    with pipeline(runtime_type_check=True) as p:
+        extracted = p | bf.ReadCsv(tmp_path / "in.csv") | bf.ExtractFeatures(KEPT)
+        extracted | bf.SaveAsTfExampleFile(tmp_path / "fast", shuffle=1)
+        extracted.examples | bf.SaveAsTfExampleFile(tmp_path / "scio", extracted)
+    assert xs(tmp_path / "fast") == xs(tmp_path / "scio") == [1, 2]

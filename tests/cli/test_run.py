@@ -179,3 +179,9 @@ def test_large_inputs_get_the_cores_and_small_ones_one_worker(monkeypatch, size,
 )
 def test_only_dataflow_can_build_a_pipeline_without_running_it(arguments, expected):
     assert run.only_builds(arguments.split()) == expected
+
+
+def test_the_summary_names_the_features_that_collapse(tmp_path):
+    result = call("run", write_job(tmp_path, JOB.replace("Vocabulary, name: label", "PositionEncoder, name: x")))
+    assert [record["x"] for record in records(tmp_path / "out")] == [[0], [1], [1]]
+    assert result.stderr.count('collapse by on_collision: "x".') == 1

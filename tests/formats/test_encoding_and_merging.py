@@ -13,7 +13,6 @@ from beam_features._kernel import encode
 from beam_features._kernel.twin import encode as twin
 from beam_features.formats.columns import FeatureColumn, FeatureKind, Keys, offsets_of
 from beam_features.formats.encoding import encode_examples
-from beam_features.formats.merging import log_collapse
 from tests.running import as_dict, example_of
 
 VALUES = {
@@ -118,10 +117,11 @@ def test_no_examples_merge_to_an_empty_one():
 
 
 def test_a_collapse_is_logged_once_with_its_names(caplog):
-    log_collapse.cache_clear()
+    both, one = (bf.Example(features={"feature": {n: {} for n in names}}) for names in (["twin", "too"], ["too"]))
     with caplog.at_level(logging.WARNING):
-        bf.merge_examples(GROUP), bf.merge_examples(GROUP)
-    assert caplog.messages == ["Repeated feature names collapse (last): x"]
+        for example in (both, both, one):
+            bf.merge_examples([example, example])
+    assert caplog.messages == ["Repeated feature names collapse (last): too, twin"]
 
 
 COEXIST = """
