@@ -10,7 +10,7 @@ seconds of the repeats, over all threads. It prints one JSON object.
 import argparse
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -70,13 +70,15 @@ def contests(rows: int) -> Iterator[tuple[str, Any, Any, Column]]:
     yield "lists", bf.NHotWeightedEncoder(), DictVectorizer(), weighted
 
 
-def cpu_seconds(work: Callable[[], Any], repeats: int) -> float:
-    times = []
+def cpu_seconds(rivals: Sequence[Callable[[], Any]], repeats: int) -> list[float]:
+    """The rivals take turns, so that a busy spell of the machine does not fall on one of them alone."""
+    times: list[list[float]] = [[] for _ in rivals]
     for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+        for work, taken in zip(rivals, times, strict=True):
+            start = time.process_time()
+            work()
+            taken.append(time.process_time() - start)
+    return list(map(min, times))
 
 
 def fit_transform(transformer: Any, table: pa.Table, *, dense: bool) -> Any:
@@ -88,8 +90,8 @@ def against_scikit_learn(rows: int, repeats: int) -> dict[str, Any]:
     results: dict[str, Any] = {}
     for family, ours, theirs, column in contests(rows):
         dense = isinstance(theirs.fit_transform(column.native[:1000]), np.ndarray)
-        our_time = cpu_seconds(partial(fit_transform, ours, pa.table({"x": column.arrow}), dense=dense), repeats)
-        their_time = cpu_seconds(partial(theirs.fit_transform, column.native), repeats)
+        our_work = partial(fit_transform, ours, pa.table({"x": column.arrow}), dense=dense)
+        our_time, their_time = cpu_seconds([our_work, partial(theirs.fit_transform, column.native)], repeats)
         results.setdefault(family, {})[type(ours).__name__] = {
             "seconds": round(our_time, 4),
             "scikit_learn_seconds": round(their_time, 4),
@@ -102,12 +104,13 @@ def one_hot_by_width(rows: int, repeats: int) -> dict[str, Any]:
     """Nanoseconds for each row, from labels to serialized Examples, once fitted."""
     results = {}
     for layout in ("flat", "vector"):
-        costs = {}
+        rivals = {}
         for width in (20, 200_000):
             spec = bf.FeatureSpec().optional("x", bf.OneHotEncoder())
             fitted = spec.fit(pa.table({"x": labels(width, width).arrow}), layout=layout)
-            work = partial(encode, fitted, pa.table({"x": labels(rows, width).arrow}))
-            costs[str(width)] = round(cpu_seconds(work, repeats) / rows * 1e9, 1)
+            rivals[str(width)] = partial(encode, fitted, pa.table({"x": labels(rows, width).arrow}))
+        seconds = cpu_seconds(list(rivals.values()), repeats)
+        costs = {width: round(taken / rows * 1e9, 1) for width, taken in zip(rivals, seconds, strict=True)}
         results[layout] = costs | {"ratio": round(costs["200000"] / costs["20"], 2)}
     return results
 
