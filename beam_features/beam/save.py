@@ -16,6 +16,7 @@ from beam_features.beam.write_batch import Destination, existing, write_batch
 from beam_features.beam.write_stream import write_stream
 from beam_features.errors import require
 from beam_features.formats.merging import Collision, check_rule, serialized, serialized_group
+from beam_features.spec.spec import fields_of
 from beam_features.storage import names
 from beam_features.storage.commit import should_write
 from beam_features.storage.options import IfExists, SaveOptions
@@ -88,6 +89,10 @@ class _Save(ReturnsResult):
         extractor = in_bulk or self._extractor
         require(self._extractor in (None, extractor), "This save was given two different extractors.")
         require(extractor or not options.featran_settings, "featran_settings needs an extractor.")
+        if options.featran_settings and extractor and extractor._decoder.spec:
+            from beam_features.spec import featran
+
+            featran.check_expressible(fields_of(extractor._decoder.spec))
         if extractor and extractor._naming:
             making.check_same_rule(extractor._naming.on_collision, self._rule)
         to = Destination(

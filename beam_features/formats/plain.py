@@ -173,8 +173,11 @@ def _sequence(container: Any, arguments: tuple[Any, ...], items: Sequence[Any]) 
 
 
 def _array(arguments: tuple[Any, ...], items: list[Any]) -> Any:
-    dtype = (typing.get_args(arguments[-1]) or arguments)[0] if arguments else np.float64
+    dtype = (typing.get_args(arguments[-1]) or arguments)[0] if arguments else Any
     try:
+        if not (isinstance(dtype, type) and issubclass(dtype, np.generic)):  # Then the items tell it.
+            texts = {item for item in np.array(items, object).ravel() if isinstance(item, str)}
+            dtype = np.float64 if texts and texts <= _NOT_FINITE.keys() else None
         return np.array(items, dtype)
     except (ValueError, TypeError, OverflowError):
         raise MismatchError("expected a list of numbers.") from None

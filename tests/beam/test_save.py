@@ -265,6 +265,12 @@ def test_featrans_settings_can_be_written_too(tmp_path):
     assert json.loads((tmp_path / "_featran_settings.json").read_text())[0]["aggregators"] == "2.0,1.0"
 
 
+def test_a_spec_that_featran_cannot_express_is_refused_before_the_job_runs(tmp_path):
+    extracted = records_of(pipeline(), []) | bf.ExtractFeatures(bf.FeatureSpec().optional("x", bf.Vocabulary()))
+    with pytest.raises(bf.SettingsError, match="Featran has no Vocabulary"):
+        extracted | bf.SaveAsTfExampleFile(tmp_path, featran_settings=True)
+
+
 @pytest.mark.parametrize(
     "options",
     [{"compression": "gz"}, {"compression_level": 0}, {"num_shards": -1}, {"if_exists": "append"}, {"shuffle": True}],

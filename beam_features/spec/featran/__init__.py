@@ -33,13 +33,22 @@ class _Entry:
     """None: the value was missing in every fitted row."""
 
 
-def dump(fields: Sequence[Field], fits: Sequence[FieldFit]) -> str:
-    """One line of JSON. What Featran cannot express is a SettingsError."""
-    entries, uses = [], Counter(field.name for field in fields)
-    for field, fit in zip(fields, fits, strict=True):
+def check_expressible(fields: Sequence[Field]) -> None:
+    """Refuse what is known before any fit to have no form in Featran's settings."""
+    uses = Counter(field.name for field in fields)
+    for field in fields:
         with _blaming(f'Featran\'s settings cannot express "{field.name}"'):
             if uses[field.name] > 1:
                 raise ValueError("its name is in several specs. Rename one, or select one spec first.")
+            _featran_transformer(field)
+
+
+def dump(fields: Sequence[Field], fits: Sequence[FieldFit]) -> str:
+    """One line of JSON. What Featran cannot express is a SettingsError."""
+    check_expressible(fields)
+    entries = []
+    for field, fit in zip(fields, fits, strict=True):
+        with _blaming(f'Featran\'s settings cannot express "{field.name}"'):
             transformer, state = _featran_transformer(field), fit.states[0] if fit.states else None
             cls = type(transformer)
             stored = None if transformer.learns and state is None else CODECS[cls].write(transformer, state)
