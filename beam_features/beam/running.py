@@ -17,7 +17,7 @@ progress_listeners: list[Callable[[int, int], None]] = []
 
 
 class _Options(PipelineOptions):
-    """Beam asks for hundreds of views of its options, and builds an argument parser for each. One of a class will do."""
+    """Keeps one view of each class. Beam asks for hundreds, and builds an argument parser for each."""
 
     def view_as(self, cls: type[PipelineOptions]) -> PipelineOptions:
         views: dict[type, PipelineOptions] = cast(Any, vars(self)).setdefault("_views", {})

@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import gc
 import json
+import logging
 import os
 import re
 import sys
@@ -102,12 +103,14 @@ def _import_runner() -> Callable[..., None]:
     """Beam's modules live as long as the process. Searching them for garbage would add a sixth to a small job."""
     first = "apache_beam" not in sys.modules
     gc.disable()
+    logging.disable(logging.CRITICAL)  # Beam logs which of its optional libraries are absent.
     try:
         from beam_features.beam.running import run_pipeline
 
         if first:
             gc.freeze()
     finally:
+        logging.disable(logging.NOTSET)
         gc.enable()
     return run_pipeline
 

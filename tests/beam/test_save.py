@@ -147,10 +147,19 @@ def test_labels_that_normalise_alike_get_keys_that_every_sidecar_lists(tmp_path)
 
 
 COLLIDING = bf.MultiFeatureSpec(
-    bf.FeatureSpec().optional("a", bf.Passthrough("x", dtype="float")).optional("c", bf.NHotEncoder()).optional("a", bf.Passthrough("n", dtype="bytes")),
-    bf.FeatureSpec().optional("b", bf.Passthrough("x", dtype="float")).optional("d", bf.NHotEncoder("c")).optional("d", bf.Vocabulary("v")),
-    bf.FeatureSpec().optional("c", bf.Vocabulary("v")).optional("d", bf.Passthrough("n", dtype="bytes")).optional("b", bf.StandardScaler()),
-)  # fmt: skip
+    bf.FeatureSpec()
+    .optional("a", bf.Passthrough("x", dtype="float"))
+    .optional("c", bf.NHotEncoder())
+    .optional("a", bf.Passthrough("n", dtype="bytes")),
+    bf.FeatureSpec()
+    .optional("b", bf.Passthrough("x", dtype="float"))
+    .optional("d", bf.NHotEncoder("c"))
+    .optional("d", bf.Vocabulary("v")),
+    bf.FeatureSpec()
+    .optional("c", bf.Vocabulary("v"))
+    .optional("d", bf.Passthrough("n", dtype="bytes"))
+    .optional("b", bf.StandardScaler()),
+)
 numbers, labels = st.none() | st.integers(-9, 9), st.none() | st.lists(st.sampled_from("pq r"), max_size=3)
 
 

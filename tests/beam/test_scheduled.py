@@ -87,6 +87,7 @@ def run_day(tmp_path, period, labels, spec=DAILY, **options):
     return bf.FittedSpec.load(tmp_path / period)
 
 
+@pytest.mark.filterwarnings("ignore::beam_features.BeamFeaturesWarning")
 def test_an_incremental_fit_equals_one_over_all_rows_and_counts_a_retry_once(tmp_path):
     run_day(tmp_path, "day1", "aaabbcc")
     run_day(tmp_path, "day2", "bbbbbb")
