@@ -31,7 +31,7 @@ class Recipe:
 
     @property
     def knows_labels(self) -> bool:
-        return bool(self.steps) and self.steps[-1].transformer == Vocabulary.class_name()
+        return bool(self.steps) and self.steps[-1].transformer == Vocabulary._class_name()
 
     def label_of(self, number: int) -> str | None:
         """What a vocabulary's id stands for, if that is one label."""

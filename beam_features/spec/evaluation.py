@@ -4,7 +4,7 @@ Fitting, pipelines, tables and single records all come through here.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +15,9 @@ from beam_features.inputs.kinds import Converted, Kind, Lists, Notation, Raw
 from beam_features.inputs.rows import Rows
 from beam_features.spec.sources import Failure, Failures
 from beam_features.spec.spec import Field
-from beam_features.transformers.block import Block, Floats, Mask, Rejected, Shape
+from beam_features.transformers.block import Block, Floats, Mask, Rejected, Shape, Typed
 from beam_features.transformers.contract import Transformer
+from beam_features.transformers.passthrough import Passthrough
 
 _PLAIN = Notation()
 
@@ -75,6 +76,9 @@ def route(field: Field, fit: FieldFit, *, fitting: bool) -> list[Step]:
         pending = transformer.learns and number >= len(fit.states)
         dead = transformer.learns and not pending and state is None
         shape = None if pending else Floats() if dead else transformer.describe(state)
+        if isinstance(transformer, Passthrough) and isinstance(shape, Typed) and len(field.steps) == 1:
+            # It skips only missing values, so the schema can promise a required one and give it no default.
+            shape = replace(shape, skippable=not field.required and field.default is None)
         steps.append(Step(transformer, state, transformer.kind(state), transformer.other_columns(fitting), shape, dead))
         if pending:
             break

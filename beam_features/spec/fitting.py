@@ -101,7 +101,7 @@ class Pass:
             raise type(error)(f'Column "{declared.label}": {error}') from None
         if number in earlier and (kept := earlier[number].states[position]) is not None:
             state = kept if state is None else transformer.extend(state, kept)
-        if "." in transformer.class_name():
+        if "." in transformer._class_name():
             _check_storable(transformer, state)
         states = (*fit.states, *[None] * (position - len(fit.states)), state)
         return replace(fit, states=states, unseen=transformer.unseen_share(summary))
@@ -170,7 +170,7 @@ def fit_in_memory(
 def _check_storable(transformer: Transformer[Any], state: Any) -> None:
     """Fail at the fit, not when serving, if a user's state would not come back from the settings."""
     try:
-        back = None if state is None else from_plain(transformer.state_type(), json.loads(json.dumps(to_plain(state))))
+        back = None if state is None else from_plain(transformer._state_type(), json.loads(json.dumps(to_plain(state))))
         if type(back) is type(state) or (isinstance(state, np.generic | tuple) and not hasattr(state, "_fields")):
             return
         problem = f"it would come back as a {type(back).__name__}."

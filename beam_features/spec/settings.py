@@ -161,7 +161,7 @@ def _blaming(where: str) -> Iterator[None]:
 
 def _stored(field: Field, fit: FieldFit) -> _Field:
     states = [*fit.states, *[None] * len(field.steps)]
-    steps = tuple(_Step(s.class_name(), s.parameters(), state) for s, state in zip(field.steps, states, strict=False))
+    steps = tuple(_Step(s._class_name(), s._parameters(), state) for s, state in zip(field.steps, states, strict=False))
     default = to_plain(field.default)
     return _Field(field.name, field.source.stored, field.required, default, steps, fit.missing, fit.unseen)
 
@@ -242,18 +242,18 @@ def _fit(field: Field, entry: _Field, may_differ: frozenset[str] = frozenset()) 
     if None not in (entry.source, field.source.stored):
         _agree(f'the source of "{field.name}"', entry.source, field.source.stored)
     _agree(f'the default of "{field.name}"', entry.default, to_plain(field.default))
-    stored, given = [step.transformer for step in entry.steps], [step.class_name() for step in field.steps]
+    stored, given = [step.transformer for step in entry.steps], [step._class_name() for step in field.steps]
     if len(stored) != len(given) or not all(map(_same_class, stored, given)):
         _agree(f'the transformer of "{field.name}"', " then ".join(stored), " then ".join(given))
     states = []
     for step, transformer in zip(entry.steps, field.steps, strict=True):
         # Rebuilding fills in parameters that are newer than the file.
-        parameters = type(transformer)(**step.parameters).parameters()
-        for key, value in transformer.parameters().items():
+        parameters = type(transformer)(**step.parameters)._parameters()
+        for key, value in transformer._parameters().items():
             if key not in may_differ:
                 _agree(f'{key} of "{field.name}"', parameters[key], value)
         try:
-            states.append(None if step.state is None else from_plain(transformer.state_type(), step.state))
+            states.append(None if step.state is None else from_plain(transformer._state_type(), step.state))
         except MismatchError as error:
             raise SettingsError(f'the state of "{field.name}" is damaged: {error}') from None
     return FieldFit(tuple(states), entry.missing_share, entry.unseen_share)

@@ -87,7 +87,7 @@ class History:
             try:
                 part = load_versioned(_Part, gzip.decompress(files.read_bytes(path)), VERSION, path, SettingsError)
                 yield {
-                    int(n): from_plain(current.learners[int(n)].summary_type(), s) for n, s in part.summaries.items()
+                    int(n): from_plain(current.learners[int(n)]._summary_type(), s) for n, s in part.summaries.items()
                 }
             except SettingsError:
                 raise

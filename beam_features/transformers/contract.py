@@ -24,7 +24,7 @@ ROW_HASH = None
 """Stands in `other_columns` for a uint64 hash of the whole row, which is 0 on rows that the fit does not see."""
 
 DEFINED: dict[str, type["Transformer[Any]"]] = {}
-"""Every transformer class that has been imported, by `class_name`."""
+"""Every transformer class that has been imported, by the name that settings give it."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Transformer(ABC, Generic[State]):
         super().__init_subclass__(**options)
         # Unpickling a class from a script first makes an empty one, which must not hide the real one.
         if any(name == "__annotations__" or not name.startswith("_") for name in vars(cls)):
-            DEFINED[cls.class_name()] = cls
-        DEFINED.setdefault(cls.class_name(), cls)
+            DEFINED[cls._class_name()] = cls
+        DEFINED.setdefault(cls._class_name(), cls)
 
     def __post_init__(self) -> None:
         for parameter, annotation in field_types(type(self)).items():
@@ -143,17 +143,17 @@ class Transformer(ABC, Generic[State]):
     # Storing
 
     @classmethod
-    def class_name(cls) -> str:
+    def _class_name(cls) -> str:
         """As the settings and the job file name it. A user's class carries its module."""
         return cls.__name__ if cls.__module__.startswith("beam_features.") else f"{cls.__module__}.{cls.__name__}"
 
-    def parameters(self) -> dict[str, Any]:
+    def _parameters(self) -> dict[str, Any]:
         return {field.name: to_plain(getattr(self, field.name)) for field in dataclasses.fields(self)[1:] if field.init}
 
-    def summary_type(self) -> Any:
+    def _summary_type(self) -> Any:
         return typing.get_type_hints(type(self).summarize, include_extras=True).get("return", Any)
 
-    def state_type(self) -> Any:
+    def _state_type(self) -> Any:
         cls = type(self)
         maker = cls.summarize if cls.finish is Transformer.finish else cls.finish
         declared = typing.get_args(getattr(cls, "__orig_bases__", [None])[0])  # As in Transformer[Range].

@@ -43,7 +43,7 @@ class Impute(Transformer[Filler]):
     def learns(self) -> bool:
         return self.strategy != "constant"
 
-    def summary_type(self) -> Any:
+    def _summary_type(self) -> Any:
         return {"median": Quantiles, "mode": Counts}.get(self.strategy, Moments)
 
     def refuse(self, column: Numbers, fitting: bool) -> tuple[Mask, str] | None:

@@ -135,6 +135,11 @@ def test_scios_sidecar_has_the_bytes_of_its_format(tmp_path):
     assert [path for path in (tmp_path / "multi").iterdir() if path.name[0] != "_"] == shards_in(tmp_path / "multi")
 
 
+def test_a_required_value_has_no_default_in_the_schema(tmp_path):
+    features = save([{"id": 1, "n": 2}], IDS.optional("n", bf.Passthrough()), tmp_path).open().features
+    assert features["id"].default is None and features["n"].default is not None
+
+
 def test_labels_that_normalise_alike_get_keys_that_every_sidecar_lists(tmp_path):
     save(
         [{"c": c} for c in ["a-b", "a b", "東京", "大阪"]], bf.FeatureSpec().optional("c", bf.OneHotEncoder()), tmp_path
@@ -146,19 +151,11 @@ def test_labels_that_normalise_alike_get_keys_that_every_sidecar_lists(tmp_path)
     assert all(f'name: "{key}"' in (tmp_path / "_schema.pbtxt").read_text() for key in keys)
 
 
+X, N = bf.Passthrough("x", dtype="float"), bf.Passthrough("n", dtype="bytes")
 COLLIDING = bf.MultiFeatureSpec(
-    bf.FeatureSpec()
-    .optional("a", bf.Passthrough("x", dtype="float"))
-    .optional("c", bf.NHotEncoder())
-    .optional("a", bf.Passthrough("n", dtype="bytes")),
-    bf.FeatureSpec()
-    .optional("b", bf.Passthrough("x", dtype="float"))
-    .optional("d", bf.NHotEncoder("c"))
-    .optional("d", bf.Vocabulary("v")),
-    bf.FeatureSpec()
-    .optional("c", bf.Vocabulary("v"))
-    .optional("d", bf.Passthrough("n", dtype="bytes"))
-    .optional("b", bf.StandardScaler()),
+    bf.FeatureSpec().optional("a", X).optional("c", bf.NHotEncoder()).optional("a", N),
+    bf.FeatureSpec().optional("b", X).optional("d", bf.NHotEncoder("c")).optional("d", bf.Vocabulary("v")),
+    bf.FeatureSpec().optional("c", bf.Vocabulary("v")).optional("d", N).optional("b", bf.StandardScaler()),
 )
 numbers, labels = st.none() | st.integers(-9, 9), st.none() | st.lists(st.sampled_from("pq r"), max_size=3)
 

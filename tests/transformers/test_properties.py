@@ -49,7 +49,7 @@ def fit_as_workers_do(spec, batches, generator, carry):
 
 
 def through_json(transformer, summary):
-    return from_plain(transformer.summary_type(), json.loads(json.dumps(to_plain(summary), allow_nan=False)))
+    return from_plain(transformer._summary_type(), json.loads(json.dumps(to_plain(summary), allow_nan=False)))
 
 
 def through_pickle(_, summary):

@@ -108,7 +108,7 @@ def _featran_transformer(field: Field) -> Transformer[Any]:
     if len(field.steps) > 1:
         raise ValueError("it is a chain, and Featran has none.")
     if type(field.steps[0]) not in CODECS:
-        raise ValueError(f"Featran has no {field.steps[0].class_name()}.")
+        raise ValueError(f"Featran has no {field.steps[0]._class_name()}.")
     return field.steps[0]
 
 

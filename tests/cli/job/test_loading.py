@@ -43,11 +43,11 @@ CASES = [*catalog.CASES, *catalog_everyday.CASES]
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 def test_every_transformer_can_be_written_with_all_its_parameters(tmp_path, case):
-    steps = [{"transformer": type(step).__name__, **step.parameters()} for step in case.transformer.steps]
+    steps = [{"transformer": type(step).__name__, **step._parameters()} for step in case.transformer.steps]
     entry = {"column" if isinstance(case.source, str) else "vector": case.source, "name": "it", "steps": steps}
     (field,) = fields_of(load_job(write_job(tmp_path, with_entries(json.dumps(entry)))).spec)
-    assert [(type(s), s.parameters()) for s in field.steps] == [
-        (type(s), s.parameters()) for s in case.transformer.steps
+    assert [(type(s), s._parameters()) for s in field.steps] == [
+        (type(s), s._parameters()) for s in case.transformer.steps
     ]
 
 

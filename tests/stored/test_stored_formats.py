@@ -1,0 +1,78 @@
+"""What earlier releases stored still opens, whole, and what later ones store is refused."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import beam_features as bf
+from beam_features.cli import main
+from beam_features.formats.plain import from_plain, to_plain
+from beam_features.spec.fitting import Pass
+from beam_features.storage.manifest import Index, Manifest
+from tests.running import as_dict
+
+HERE = Path(__file__).parent
+STORED = HERE / "version-1"
+
+# The fit saw the sizes 1 and 3, red twice and blue once.
+RED = [{"size": [z], "colour_red": [1], "cross_size_x_colour_red": [z], "label": [0]} for z in (-1, 1)]
+TRAIN = [*RED, {"size": [0], "colour_blue": [1], "cross_size_x_colour_blue": [0], "label": [1]}]
+TEST = [{"size": [3], "label": [-1]}]
+
+
+@pytest.mark.parametrize(
+    ("folder", "expected"),
+    [("gzip/train", TRAIN), ("gzip/test", TEST), ("deflate", TRAIN + TEST), ("recordio", TRAIN + TEST)],
+)
+def test_a_data_set_opens_with_its_index_schema_and_settings(folder, expected):
+    dataset = bf.Dataset.open(STORED / folder)
+    assert list(map(as_dict, dataset)) == expected and as_dict(dataset[len(dataset) - 1]) == expected[-1]
+    assert next(iter(dataset.batch(9).parse()))["label"].tolist() == [record["label"][0] for record in expected]
+    assert as_dict(bf.FittedSpec.load(STORED / folder).example({"colour": "red", "size": 3})) == RED[1]
+
+
+def test_stored_statistics_make_a_report(tmp_path):
+    result = CliRunner().invoke(main, ["report", str(STORED / "gzip/train"), "-o", str(tmp_path / "report.html")])
+    assert result.exit_code == 0 and "colour_red" in (tmp_path / "report.html").read_text()
+
+
+def test_saved_summaries_are_merged_into_a_later_fit(tmp_path):
+    shutil.copytree(STORED / "summaries", tmp_path / "version-1/summaries")
+    (tmp_path / "job.yaml").write_text((HERE / "job.yaml").read_text().replace("period: first", "period: second"))
+    (tmp_path / "rows.csv").write_text("day,colour,size\n2026-01-05,blue,8\n2026-01-06,blue,\n")
+    assert CliRunner().invoke(main, ["run", str(tmp_path / "job.yaml")]).exit_code == 0
+    fitted = bf.FittedSpec.load(tmp_path / "version-1/gzip")
+    assert fitted.inverse("size", [0, 1]) == pytest.approx([4, 4 + np.std([1, 3, 8])])
+    assert fitted.inverse("label", [0, 1]) == ["blue", "red"]
+
+
+def leaves(plain):
+    if isinstance(plain, dict):
+        return leaves(list(plain.items()))
+    return [leaf for item in plain for leaf in leaves(item)] if isinstance(plain, list | tuple) else [plain]
+
+
+def about(plain):
+    return [pytest.approx(leaf, rel=1e-9, abs=1e-12) if isinstance(leaf, float) else leaf for leaf in leaves(plain)]
+
+
+@pytest.mark.parametrize("case", json.loads((STORED / "transformers.json").read_text()), ids=lambda case: case["case"])
+def test_each_transformers_settings_and_summary_mean_what_they_did(case):
+    fitted = bf.FittedSpec.from_json(json.dumps(case["settings"]))
+    assert leaves(to_plain(fitted.transform(case["records"]).to_pydict())) == about(case["features"])
+    first_pass = Pass(fitted._spec)
+    if first_pass.learners:
+        summary = from_plain(first_pass.learners[0]._summary_type(), case["summary"])
+        state = first_pass.finish(0, summary, {}).states
+        assert leaves(to_plain(state)) == about(to_plain(fitted._fits[0].states[: len(state)]))
+
+
+@pytest.mark.parametrize("name", ["_manifest.json", "_index.json"])
+def test_a_newer_version_is_refused(name, tmp_path):
+    (tmp_path / name).write_text('{"version": 2}')
+    with pytest.raises(bf.StorageError, match=r"format version 2.*Upgrade"):
+        {"_manifest.json": Manifest, "_index.json": Index}[name].read(str(tmp_path))

@@ -1,0 +1,73 @@
+"""The public names and their arguments are promises. `python -m tests.test_public_names` prints today's.
+
+A line of `public_names.txt` may be added, or may gain optional arguments at its end. None may be taken back.
+"""
+
+import dataclasses
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import beam_features as bf
+from beam_features.beam.extracted import Extracted
+from beam_features.beam.save import Saved
+from beam_features.cli import COMMANDS, main
+
+
+def signature(function):
+    parameters = [
+        p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values() if p.name != "self"
+    ]
+    return str(inspect.Signature(parameters))
+
+
+def ours(value):
+    return str(getattr(value, "__module__", "")).startswith("beam_features")
+
+
+def members(name, cls):
+    inherited = {key: value for base in reversed(cls.__mro__) if ours(base) for key, value in vars(base).items()}
+    fields = {field.name for field in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else set()
+    for key in sorted(
+        key for key in inherited.keys() - fields - {"expand", "default_label", "default_type_hints"} if key[0] != "_"
+    ):
+        member = getattr(cls, key)
+        yield f"{name}.{key}{signature(member) if inspect.isroutine(member) and callable(member) else ''}"
+
+
+def describe(name, value):
+    if inspect.ismodule(value):
+        for key in sorted(value.__all__):
+            if value is bf or key not in bf.__all__:
+                yield from describe(f"{name}.{key}", getattr(value, key))
+    elif inspect.isclass(value) and issubclass(value, BaseException):
+        yield f"{name} < {', '.join(base.__name__ for base in value.__bases__)}"
+    elif inspect.isclass(value) and value is not bf.Example:
+        yield name if value in (bf.FittedSpec, bf.Dataset, bf.transformers.Counts) else name + signature(value)
+        if value is bf.Transformer or not issubclass(value, bf.Transformer):
+            yield from members(name, value)
+    else:
+        yield name + signature(value) if inspect.isfunction(value) else name
+
+
+def public_names():
+    yield from describe("bf", bf)
+    yield from members("extracted", Extracted)
+    yield from members("saved", Saved)
+    for name in COMMANDS:
+        parameters = main.get_command(None, name).params
+        yield f"beam-features {name} {' '.join('|'.join(parameter.opts) for parameter in parameters)}"
+
+
+def test_the_public_names_are_those_that_are_pinned():
+    assert list(public_names()) == Path(__file__).with_name("public_names.txt").read_text().splitlines()
+
+
+def test_importing_the_package_loads_neither_beam_nor_tensorflow():
+    script = "import sys, beam_features; assert not {'apache_beam', 'tensorflow', 'pyarrow'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+if __name__ == "__main__":
+    print(*public_names(), sep="\n")
