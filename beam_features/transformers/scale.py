@@ -151,7 +151,7 @@ def subtractable(seen: Range) -> tuple[float, float, float]:
 
 def all_within(column: Numbers, lower: float, upper: float) -> bool:
     """Whether no value is missing or beyond these bounds."""
-    return bool(np.count_nonzero((column >= lower) & (column <= upper)) == len(column))
+    return bool(column.min(initial=math.inf) >= lower and column.max(initial=-math.inf) <= upper)  # NaN fails both.
 
 
 def reject_outside(block: Block, column: Numbers, lower: float, upper: float) -> Block:
