@@ -11,6 +11,8 @@ import shutil
 import subprocess
 import sys
 import time
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -82,14 +84,17 @@ def baseline(rows):
 
 
 def w(rows):
-    default = baseline(rows)
     ours("W, compression_level 6", rows, clicks(rows), extra="  compression_level: 6\n", runs=1)
     scio = job("W from dicts, Scio's form", rows, PYTHON, HERE / "clicks_in_python.py", "scio", clicks(rows), runs=1)
+    before = baseline(rows)
     plain = job("W in plain Beam", rows, PYTHON, HERE / "peer_beam.py", clicks(rows), runs=1)
+    between = ours("W, default settings, again", rows, clicks(rows))
     tft = job("W in tf.Transform", rows, TFT_PYTHON, HERE / "peer_tft.py", clicks(rows), runs=1)
-    ratio("tf.Transform over ours", tft.cpu / default.cpu, "25 or more")
-    ratio("plain Beam over ours", plain.cpu / default.cpu, "13 or more")
-    ratio("our bytes over tf.Transform's", default.size / tft.size, "1 or less")
+    after = ours("W, default settings, a third time", rows, clicks(rows))
+    # The machine's speed drifts, so each peer is set against our runs on both sides of it.
+    ratio("tf.Transform over ours", 2 * tft.cpu / (between.cpu + after.cpu), "25 or more")
+    ratio("plain Beam over ours", 2 * plain.cpu / (before.cpu + between.cpu), "13 or more")
+    ratio("our bytes over tf.Transform's", after.size / tft.size, "1 or less")
     ratio("plain Beam over Scio's form", plain.cpu / scio.cpu, "2 or more")
 
 
@@ -103,7 +108,7 @@ def mixed(rows):
 def extras(rows):
     with open(clicks(rows)) as good, open(WORK / "bad.csv", "w") as bad:
         bad.writelines(line.replace(",", ",oops", 1) if n % 100 == 99 else line for n, line in enumerate(good))
-    default = baseline(rows)
+    default = ours("W, default settings", rows, clicks(rows))
     statistics = ours("W with statistics", rows, clicks(rows), extra="  statistics: true\n")
     spoiled = ours("W with 1% bad rows", rows, WORK / "bad.csv", extra="input:\n  max_bad_rows: 0.02\n")
     ratio("with statistics over without", statistics.cpu / default.cpu, "1.25 or less")
@@ -112,11 +117,26 @@ def extras(rows):
 
 def scale(rows):
     one, two = (ours(f"W x4 on {n} of the cores", 4 * rows, clicks(4 * rows), cores=n, runs=1) for n in (1, 2))
-    default, large = baseline(rows), ours("W x10", 10 * rows, clicks(10 * rows), runs=1)
+    default, large = (
+        ours("W, default settings", rows, clicks(rows)),
+        ours("W x10", 10 * rows, clicks(10 * rows), runs=1),
+    )
     ratio("wall on one core over two", one.wall / two.wall, "1.6 or more")
+    ratio("the same for two threads that only compress", ceiling(), "none; it is what the machine allows")
     ratio("MB of one worker at x4", one.megabytes, "under 600")
     ratio("time at x10", large.cpu / default.cpu, "11 or less")
     ratio("memory at x10", large.megabytes / default.megabytes, "1.5 or less")
+
+
+def ceiling():
+    """What a second core gains for work that shares nothing. Virtual cores often share a real one."""
+    data, seconds = clicks(1000).read_bytes() * 40, []
+    for threads in (1, 2):
+        started = time.perf_counter()
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(zlib.compress, [data] * 8))
+        seconds.append(time.perf_counter() - started)
+    return seconds[0] / seconds[1]
 
 
 def startup(rows):

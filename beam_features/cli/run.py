@@ -24,8 +24,8 @@ from beam_features.errors import DataSetExistsError, require
 from beam_features.inputs.kinds.raw import shown
 from beam_features.storage.commit import should_write
 
-_BYTES_PER_WORKER = 24 << 20
-"""With less input than this each, more workers take longer to start than they save."""
+_BYTES_PER_WORKER = 128 << 20
+"""A further worker costs a second or two of CPU, for its own steps and counts. Less input does not repay that."""
 _MOST_WORKERS = 8
 """They are threads, which share one interpreter between calls to the kernel and Arrow."""
 

@@ -74,7 +74,7 @@ def _part(micros: Indices, part: str) -> tuple[Any, Any, int]:
         return cycles.view(np.int64), None, 1970
     if part == "month":
         return cycles.view(np.int64) % 12, 12, 1
-    start, end = cycles.astype("M8[D]"), (cycles + 1).astype("M8[D]")
+    start, end = cycles.astype("M8[D]"), (cycles.view(np.int64) + 1).view(cycles.dtype).astype("M8[D]")
     return (days - start).view(np.int64), (end - start).view(np.int64), 1
 
 

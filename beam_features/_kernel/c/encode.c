@@ -59,6 +59,10 @@ static inline uint8_t *put_number(uint8_t *out, const Column *column, int64_t v)
 }
 
 static inline uint8_t *put_entry(uint8_t *out, const Column *column, int64_t e) {
+    if (column->key_ids.buf && e + 32 < column->entries) { /* The keys of a wide block are not in the cache. */
+        __builtin_prefetch((const int64_t *)column->key_offsets.buf + at(&column->key_ids, e + 32));
+        __builtin_prefetch((const uint8_t *)column->key_data.buf + at(&column->key_offsets, at(&column->key_ids, e + 16)));
+    }
     Entry entry = entry_of(column, e);
     out = put_header(put_header(out, 1, entry.whole), 1, entry.key_size);
     memcpy(out, entry.key, entry.key_size);

@@ -2,6 +2,7 @@
 #include "kernel.h"
 
 enum { AHEAD = 32 }; /* Values hashed, and their slots prefetched, before any is probed. */
+enum { CACHED = 8192 }; /* A table of fewer tokens stays in the cache. */
 
 /* A token of up to 8 bytes is compared within its slot, which saves a cache miss. */
 typedef struct {
@@ -108,6 +109,21 @@ static inline int look_ahead(const Table *table, const Strings *values, int64_t 
     return count;
 }
 
+/* A token of over 8 bytes is compared with the stored one, which in a large table is two more cache misses away. */
+static inline void prefetch_stored(const Table *table, const Token *tokens, int count) {
+    if (table->count < CACHED) return;
+    uint32_t ids[AHEAD];
+    int found = 0;
+    for (int i = 0; i < count; i++) {
+        if (tokens[i].size <= 8) continue;
+        size_t at = tokens[i].hash;
+        while (table->slots[at & table->mask].id && table->slots[at & table->mask].tag != tag_of(&tokens[i])) at++;
+        uint32_t id = table->slots[at & table->mask].id;
+        if (id) __builtin_prefetch(table->offsets + (ids[found++] = id - 1));
+    }
+    for (int i = 0; i < found; i++) __builtin_prefetch(table->data + table->offsets[ids[i]]);
+}
+
 static int add_all(Table *table, const Strings *values, const int64_t *weights) {
     Token tokens[AHEAD];
     for (int64_t first = 0; first < values->count; first += AHEAD) {
@@ -128,6 +144,7 @@ static int64_t find_all(const Table *table, const Strings *values, int64_t *out,
     int64_t unseen = 0;
     for (int64_t first = 0; first < values->count; first += AHEAD) {
         int count = look_ahead(table, values, first, tokens);
+        prefetch_stored(table, tokens, count);
         for (int i = 0; i < count; i++) {
             if (!tokens[i].bytes) {
                 out[first + i] = null_id;

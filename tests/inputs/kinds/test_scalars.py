@@ -85,7 +85,7 @@ def test_one_value_has_one_label_however_it_arrives(label, forms):
 
 def test_missing_values_of_pandas_and_numpy_are_missing():
     for kind in (NUMBER, INTEGER, LABEL, TEXT, TIME):
-        assert plain(kind, [pd.NA, pd.NaT, np.datetime64("NaT"), Decimal("NaN"), np.ma.masked]) == [None] * 5
+        assert plain(kind, [pd.NA, pd.NaT, np.datetime64("NaT", "us"), Decimal("NaN"), np.ma.masked]) == [None] * 5
 
 
 def test_bytes_that_are_not_utf8_are_a_label_but_not_text():
