@@ -1,11 +1,12 @@
 """Workload W's other forms.
 
 clicks_in_python.py scio INPUT.csv OUTDIR    from a PCollection of dicts, through `.examples` and Scio's save
-clicks_in_python.py serve INPUT.csv DATASET  prints the microseconds that `fitted.example` takes for a row
+clicks_in_python.py serve INPUT.csv DATASET  prints the median microseconds that `fitted.example` takes for a row
 """
 
 import csv
 import itertools
+import statistics
 import sys
 import time
 
@@ -40,10 +41,12 @@ def serve(source, data_set):
         ]
     fitted = bf.FittedSpec.load(data_set)
     fitted.example(rows.pop())  # Builds the lookup tables.
-    started = time.process_time()
+    seconds = []
     for row in rows:
+        started = time.thread_time()
         fitted.example(row)
-    print(round((time.process_time() - started) / len(rows) * 1e6))
+        seconds.append(time.thread_time() - started)
+    print(round(statistics.median(seconds) * 1e6))
     assert "apache_beam" not in sys.modules
 
 

@@ -13,13 +13,15 @@ from beam_features.beam.pieces import Piece
 from beam_features.inputs.rows import Rows
 from beam_features.spec.extraction import Features
 
+_SMALL = 1 << 16
+
 
 class _Pickler(cloudpickle.CloudPickler):
     """Also takes classes that a user defined in a script."""
 
     def reducer_override(self, value: Any) -> Any:
         # Pickled as it is, a slice of an Arrow array carries all of its parent.
-        if isinstance(value, pa.Array) and value.get_total_buffer_size() > 2 * value.nbytes + 4096:
+        if isinstance(value, pa.Array) and (held := value.get_total_buffer_size()) > _SMALL and held > 2 * value.nbytes:
             return pa.concat_arrays([value]).__reduce__()
         return super().reducer_override(value)
 

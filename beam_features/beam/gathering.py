@@ -6,6 +6,7 @@ estimate their size. For lists of Examples that costs more than all the rest.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
@@ -30,7 +31,10 @@ def gathered(
     `keep` gives the form in which an element waits, and `rows_in` weighs it.
     """
     gather = _Gather if pcollection.windowing.windowfn == GlobalWindows() else _GatherByWindow
-    return beam.ParDo(gather(finish, keep, rows_in), **arguments)
+    # Arguments put each element on Beam's slower path, so only side inputs go that way.
+    side_inputs = {name: given for name, given in arguments.items() if isinstance(given, beam.pvalue.AsSideInput)}
+    bound = partial(finish, **{name: given for name, given in arguments.items() if name not in side_inputs})
+    return beam.ParDo(gather(bound, keep, rows_in), **side_inputs)
 
 
 @dataclass(slots=True)

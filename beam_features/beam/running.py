@@ -93,6 +93,8 @@ def options_of(arguments: Sequence[str], workers: int | None = None) -> Pipeline
     defaults = {}
     if runner.lower() in ("direct", "directrunner"):
         defaults = _local(None if {"direct_num_workers", "direct_running_mode"} & flags else workers)
+        # Left in memory, Beam's workers are threads too, and save the copies that gRPC makes. It logs otherwise.
+        defaults.pop("direct_running_mode", None)
     return _Options([*(f"--{key}={value}" for key, value in defaults.items() if key not in flags), *arguments])
 
 

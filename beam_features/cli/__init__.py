@@ -46,6 +46,7 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We multiply no matrices, and its idle threads spin.
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: warn(str(message))

@@ -14,6 +14,7 @@ from beam_features.formats.columns import FeatureColumn, FeatureKind, Keys, offs
 from beam_features.formats.example import Example
 
 Collision = Literal["last", "first", "concat", "error"]
+_NOT_GROUPS = (bytes, bytearray, memoryview, str, dict)
 
 _logged: dict[Collision, set[str]] = defaultdict(set)
 
@@ -35,7 +36,7 @@ def serialized(example: Any) -> bytes:
 
 def serialized_group(examples: Any) -> list[bytes]:
     """A lone Example is a group of one."""
-    lone = isinstance(examples, bytes | bytearray | memoryview | str | dict) or not hasattr(examples, "__iter__")
+    lone = type(examples) is not list and (isinstance(examples, _NOT_GROUPS) or not hasattr(examples, "__iter__"))
     return [serialized(examples)] if lone else list(map(serialized, examples))
 
 

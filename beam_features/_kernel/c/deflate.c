@@ -11,9 +11,14 @@ typedef struct {
 } Code;
 
 typedef struct {
+    uint16_t bits, size, extra_mask, size_with_extra;
+} Distance;
+
+typedef struct {
     uint32_t whole[1 << SLOT_BITS], heads[1 << SLOT_BITS]; /* By hash, where an entry, or its head, was last seen. */
     uint32_t counts[SYMBOLS];
     Code codes[SYMBOLS], lengths[130]; /* The latter with their extra bits. */
+    Distance distances[512];           /* By `distance_slot`. */
 } Model;
 
 typedef struct {
@@ -38,10 +43,20 @@ ALWAYS unsigned symbol_of(uint32_t value, unsigned steps) {
     return (extra_bits(value, steps) << steps) + (value >> extra_bits(value, steps));
 }
 
-ALWAYS Code with_extra(const Code *codes, uint32_t value, unsigned steps) {
-    Code code = codes[symbol_of(value, steps)];
-    unsigned extra = extra_bits(value, steps);
-    return (Code){code.bits | (value & ((1u << extra) - 1)) << code.size, code.size + extra};
+/* From 256 on, all 128 values of a slot share their symbol. */
+ALWAYS uint32_t distance_slot(uint32_t value) { return value < 256 ? value : 256 + (value >> 7); }
+
+static void prepare_matches(Model *model) {
+    for (uint32_t value = 0; value < 127; value++) {
+        Code code = model->codes[END + 1 + symbol_of(value, 2)];
+        unsigned extra = extra_bits(value, 2);
+        model->lengths[value + 3] = (Code){code.bits | (value & ((1u << extra) - 1)) << code.size, code.size + extra};
+    }
+    for (uint32_t value = 0; value < WINDOW; value += value < 256 ? 1 : 128) {
+        Code code = model->codes[LETTERS + symbol_of(value, 1)];
+        unsigned extra = extra_bits(value, 1);
+        model->distances[distance_slot(value)] = (Distance){code.bits, code.size, (1u << extra) - 1, code.size + extra};
+    }
 }
 
 ALWAYS void put_match(Model *model, Output *out, int counting, uint32_t length, uint32_t distance) {
@@ -49,8 +64,10 @@ ALWAYS void put_match(Model *model, Output *out, int counting, uint32_t length, 
         model->counts[END + 1 + symbol_of(length - 3, 2)]++, model->counts[LETTERS + symbol_of(distance - 1, 1)]++;
         return;
     }
-    Code first = model->lengths[length], second = with_extra(model->codes + LETTERS, distance - 1, 1);
-    put(out, first.bits | (uint64_t)second.bits << first.size, first.size + second.size);
+    Code first = model->lengths[length];
+    const Distance *second = &model->distances[distance_slot(distance - 1)];
+    uint64_t bits = second->bits | ((distance - 1) & second->extra_mask) << second->size;
+    put(out, first.bits | bits << first.size, first.size + second->size_with_extra);
 }
 
 /* `readable` bytes may be read. Up to four literals are written without a branch on their number. */
@@ -142,12 +159,12 @@ static void choose_codes(const uint32_t *counts, int symbols, Code *codes) {
             if (codes[s].size == size) codes[s].bits = reversed(next++, size);
 }
 
-static size_t put_stream(Model *model, const uint8_t *data, uint32_t total, uint8_t *start) {
+ALWAYS size_t put_stream(Model *model, const uint8_t *data, uint32_t total, uint8_t *start) {
     Output out = {start, 0, 0};
     put_records(model, &out, 1, data, total < SAMPLE ? total : SAMPLE);
     choose_codes(model->counts, LETTERS, model->codes);
     choose_codes(model->counts + LETTERS, DISTANCES, model->codes + LETTERS);
-    for (uint32_t length = 3; length < 130; length++) model->lengths[length] = with_extra(model->codes + END + 1, length - 3, 2);
+    prepare_matches(model);
     put(&out, 5 | (LETTERS - 257) << 3 | (DISTANCES - 1) << 8 | 15 << 13, 17 + 9);
     for (int s = 0; s < 16; s++) put(&out, 4, 3);
     for (int s = 0; s < SYMBOLS; s++) put(&out, reversed(model->codes[s].size, 4), 4);
@@ -155,6 +172,14 @@ static size_t put_stream(Model *model, const uint8_t *data, uint32_t total, uint
     put(&out, model->codes[END].bits, model->codes[END].size + 7);
     return (size_t)(out.at - start);
 }
+
+/* The same code again, for CPUs with cheap shifts. */
+#if defined(__GNUC__) && defined(__x86_64__)
+__attribute__((target("bmi2"))) static size_t put_stream_bmi2(Model *model, const uint8_t *data, uint32_t total, uint8_t *start) {
+    return put_stream(model, data, total, start);
+}
+#define put_stream(...) (__builtin_cpu_supports("bmi2") ? put_stream_bmi2(__VA_ARGS__) : put_stream(__VA_ARGS__))
+#endif
 
 static PyObject *examples(PyObject *self, PyObject *object) {
     Py_buffer data;

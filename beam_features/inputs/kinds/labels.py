@@ -1,6 +1,7 @@
 """LABEL and TEXT: one spelling for each value, however it arrived."""
 
 import enum
+import functools
 import math
 import struct
 import uuid
@@ -57,6 +58,11 @@ def _spell_decimal(value: Decimal) -> str | None:
     return shortest if Decimal(shortest) == value else f"{value:f}".rstrip("0")
 
 
+@functools.lru_cache(maxsize=256)
+def _offsets_of_one(size: int) -> pa.Buffer:
+    return pa.py_buffer(_TWO_OFFSETS.pack(0, size))
+
+
 class Label(Scalar):
     """Arrow binary, with null for missing."""
 
@@ -75,8 +81,7 @@ class Label(Scalar):
 
     def pack(self, items: list[Any]) -> pa.Array:
         if len(items) == 1 and items[0]:  # A served record. This takes half the time of pa.array.
-            offsets = pa.py_buffer(_TWO_OFFSETS.pack(0, len(items[0])))
-            return pa.Array.from_buffers(_BINARY, 1, [None, offsets, pa.py_buffer(items[0])], 0)
+            return pa.Array.from_buffers(_BINARY, 1, [None, _offsets_of_one(len(items[0])), pa.py_buffer(items[0])], 0)
         return pa.array(items, _BINARY)
 
     def bulk(self, array: pa.Array, notation: Notation) -> Converted | None:

@@ -16,6 +16,8 @@ _FEW = 24
 _BUILT_IN = frozenset({str, float, int, bool, bytes})
 _ARROW_TYPES = {str: pa.large_string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
 _NONE = type(None)
+_MASKS_OF_ONE = [np.frombuffer(flag, np.bool_) for flag in (b"\0", b"\1")]
+"""For a served record. They are read-only."""
 
 
 class Scalar(Kind):
@@ -92,6 +94,8 @@ class Scalar(Kind):
             except RefusedError as refused:
                 failures[len(items)] = str(refused)
                 items.append(None)
+        if len(items) == 1:
+            return Converted(self.pack(items), _MASKS_OF_ONE[items[0] is None], failures)
         return Converted(self.pack(items), np.array([item is None for item in items], np.bool_), failures)
 
     def _distinct(self, array: pa.Array, notation: Notation) -> Converted:
