@@ -42,7 +42,7 @@ packages: .venv/installed ## Check that a wheel, an sdist and a git URL each ins
 peers: .venv/installed-test ## Install the systems that test-peers needs (several GB)
 	set -e; for script in .ci/peers/*.sh; do bash $$script; done
 
-bench: .venv/installed-test ## Measure beside plain Beam, tf.Transform, TensorFlow and scikit-learn (about 20 minutes)
+bench: .venv/installed-test ## Measure beside plain Beam, tf.Transform, TensorFlow and scikit-learn (about 25 minutes)
 	bash .ci/peers/frameworks.sh
 	$(BIN)/python benchmarks/run.py $(BENCH)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from beam_features.errors import SettingsError
 from beam_features.formats.plain import from_plain, to_plain
-from beam_features.spec import settings
+from beam_features.spec import settings, settings_loading
 from beam_features.spec.keys import keys_of
 from beam_features.transformers.vocabulary import Vocabulary, VocabularyState
 
@@ -57,7 +57,7 @@ class Recipe:
 
 
 def _numbering(step: Any) -> tuple[Any, list[Any]]:
-    parameters = {key: value for key, value in step.parameters.items() if key not in settings.MAY_GROW}
+    parameters = {key: value for key, value in step.parameters.items() if key not in settings_loading.MAY_GROW}
     if isinstance(step.state, dict) and isinstance(step.state.get("labels"), list):
         return (step.transformer, parameters), step.state["labels"]
     return to_plain(step), []

@@ -18,7 +18,7 @@ from beam_features.formats.merging import Collision
 from beam_features.formats.tables import columns_to_arrow
 from beam_features.inputs.rows import RecordRows, rows_of
 from beam_features.inputs.rows.cutting import count_rows
-from beam_features.spec import matrices, settings
+from beam_features.spec import matrices, settings, settings_loading
 from beam_features.spec.evaluation import Evaluation, FieldFit, route
 from beam_features.spec.extraction import Extractor, Features, Rejection
 from beam_features.spec.layout import Plan
@@ -60,12 +60,12 @@ class FittedSpec:
         whole specs of a multi-spec. With `subset`, only the transformers that both have are used.
         """
         given = None if spec is None else as_multi(spec)
-        return cls(*settings.load(settings.read_settings(path), given, subset=subset, where=os.fspath(path)))
+        return cls(*settings_loading.load(settings.read_settings(path), given, subset=subset, where=os.fspath(path)))
 
     @classmethod
     def from_json(cls, text: str, spec: Spec | None = None, *, subset: bool = False) -> "FittedSpec":
         """As `load`, from the settings' text."""
-        return cls(*settings.load(text, None if spec is None else as_multi(spec), subset=subset))
+        return cls(*settings_loading.load(text, None if spec is None else as_multi(spec), subset=subset))
 
     def to_json(self) -> str:
         """The text of the settings file."""

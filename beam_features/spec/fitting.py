@@ -16,7 +16,8 @@ from beam_features.spec.evaluation import Evaluation, FieldFit, numbers_per_row,
 from beam_features.spec.extraction import tally_bad_rows
 from beam_features.spec.fitted import FittedSpec
 from beam_features.spec.options import Naming, RowPolicy
-from beam_features.spec.settings import read_fits, read_settings
+from beam_features.spec.settings import read_settings
+from beam_features.spec.settings_loading import read_fits
 from beam_features.spec.spec import Field, MultiFeatureSpec, fields_of
 from beam_features.spec.splits import Splits, begin
 from beam_features.spec.tally import Tally
