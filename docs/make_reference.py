@@ -7,7 +7,7 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
-from beam_features import transformers
+from beam_features.cli.job.sections import transformer_classes
 from beam_features.transformers.contract import MANDATORY
 
 PAGE = Path(__file__).with_name("transformers.md")
@@ -25,9 +25,7 @@ A *rejection* is a note on a row that is still written, unless `on_rejection="dr
 
 
 def exported() -> list[type]:
-    found = [getattr(transformers, name) for name in sorted(transformers.__all__, key=str.casefold)]
-    base = transformers.Transformer
-    return [cls for cls in found if isinstance(cls, type) and issubclass(cls, base) and cls is not base]
+    return sorted(transformer_classes().values(), key=lambda cls: cls.__name__.casefold())
 
 
 def declarations(cls: type) -> dict[str, tuple[str, str]]:
