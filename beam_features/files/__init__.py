@@ -12,9 +12,9 @@ import crc32c
 from beam_features.errors import StorageError, UsageError
 from beam_features.files.failures import explained
 from beam_features.files.local import LocalStore
-from beam_features.files.store import FileInfo, Store
+from beam_features.files.store import Current, FileInfo, Store
 
-__all__ = ["FileInfo", "PathLike", "explained"]
+__all__ = ["Current", "FileInfo", "PathLike", "explained"]
 
 PathLike = str | os.PathLike[str]
 
@@ -139,6 +139,27 @@ def delete(paths: Sequence[str]) -> None:
             _store(paths[0]).delete(paths)
 
 
+def read_current(path: str) -> Current | None:
+    """The file with its version, or None if there is none."""
+    with explained("read", path):
+        return _store(path).read_current(path)
+
+
+def swap(path: str, old: Current | None, content: bytes) -> bool:
+    """Write the file if it is still `old`, or absent for None. A store that has no conditions writes in any case."""
+    with explained("write", path):
+        if _store(path).swap(path, old, content):
+            return True
+    found = read_current(path)  # A request whose answer was lost is sent again, and then meets its own write.
+    return found is not None and found.content == content
+
+
+def withdraw(path: str, old: Current, remains: bytes) -> bool:
+    """Delete the file if it is still `old`. An object store cannot, and replaces it by `remains`."""
+    with explained("write", path):
+        return _store(path).withdraw(path, old, remains)
+
+
 def prune(folder: str, *, below: bool = True) -> None:
     """Remove the folder, and those `below` it, where they are empty."""
     _store(folder).prune(folder, below)
@@ -146,7 +167,7 @@ def prune(folder: str, *, below: bool = True) -> None:
 
 @contextmanager
 def lock(folder: str) -> Iterator[None]:
-    """Keep out others who ask for the same lock, where the store can do that."""
+    """Keep out others who ask for the same lock, where the store can do that. A thread may ask again."""
     with explained("write", folder):
         held: AbstractContextManager[None] = _store(folder).lock(folder)
     with held:

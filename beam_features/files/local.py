@@ -4,13 +4,16 @@ import glob
 import os
 import stat
 import sys
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
-from beam_features.files.store import FileInfo
+from beam_features.files.store import Current, FileInfo
 
 _TRIES_AGAIN = 20
+_HELD: set[tuple[int, str]] = set()
+"""The folders that this process has locked, each after the thread that did."""
 
 
 class LocalStore:
@@ -56,6 +59,29 @@ class LocalStore:
                 os.remove(path)
         _sync_folders(paths)
 
+    def read_current(self, path: str) -> Current | None:
+        with suppress(FileNotFoundError, NotADirectoryError), self.open_read(path) as file:
+            return Current(file.read(), "")
+        return None
+
+    def swap(self, path: str, old: Current | None, content: bytes) -> bool:
+        folder, name = os.path.split(path)
+        with self.lock(folder):
+            if self.read_current(path) != old:
+                return False
+            draft = os.path.join(folder, f"{name}.draft")  # The next swap takes the place of one that a crash left.
+            with self.create(draft, durable=True) as file:
+                file.write(content)
+            self.rename([(draft, path)])
+            return True
+
+    def withdraw(self, path: str, old: Current, remains: bytes) -> bool:
+        with self.lock(os.path.dirname(path)):
+            if self.read_current(path) != old:
+                return False
+            self.delete([path])
+            return True
+
     def prune(self, folder: str, below: bool) -> None:
         for parent in [parent for parent, _, _ in os.walk(folder, topdown=False)] if below else [folder]:
             with suppress(OSError):
@@ -68,10 +94,13 @@ class LocalStore:
 
 @contextmanager
 def _locked(folder: str) -> Iterator[None]:
+    holding = threading.get_ident(), os.path.realpath(folder)
     with ExitStack() as stack:
-        if sys.platform != "win32":
+        if sys.platform != "win32" and holding not in _HELD:
             import fcntl
 
+            _HELD.add(holding)
+            stack.callback(_HELD.remove, holding)
             # The system drops this lock when its holder dies, so a crash leaves none behind.
             descriptor = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, descriptor)

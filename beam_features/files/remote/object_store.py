@@ -14,7 +14,7 @@ from typing import BinaryIO, NamedTuple, TypeVar, cast
 from beam_features.files import patterns
 from beam_features.files.failures import explained
 from beam_features.files.remote.ranges import RangeReader
-from beam_features.files.store import FileInfo
+from beam_features.files.store import Current, FileInfo
 
 _IN_MEMORY = 32 << 20
 """A larger file waits for its upload in the temporary folder."""
@@ -115,6 +115,19 @@ class ObjectStore(ABC):
                 self.remove(path)
 
         _for_each(remove, paths)
+
+    def read_current(self, path: str) -> Current | None:
+        with suppress(FileNotFoundError), self.open_read(path) as file:
+            return Current(file.read(), "")
+        return None
+
+    def swap(self, path: str, old: Current | None, content: bytes) -> bool:
+        with self.create(path, durable=True) as file:
+            file.write(content)
+        return True
+
+    def withdraw(self, path: str, old: Current, remains: bytes) -> bool:
+        return self.swap(path, old, remains)
 
     def prune(self, folder: str, below: bool) -> None:  # noqa: B027
         """An object store has no empty folders."""
