@@ -15,7 +15,8 @@ from apache_beam.pvalue import AsIter
 
 from beam_features import files
 from beam_features.batch.part import FileNotations, Part
-from beam_features.beam.coding import unpack_value
+from beam_features.beam.coding import pack_value, unpack_value
+from beam_features.beam.counting import PendingPeriod
 from beam_features.beam.extracted import Extracted, Extraction
 from beam_features.beam.held_rows import parts_of_elements
 from beam_features.beam.input import Input, Pruning, joined_parts
@@ -31,6 +32,7 @@ from beam_features.engine.evaluation import Program
 from beam_features.engine.features import Features
 from beam_features.engine.fitting import Completed, Fit, run_fit
 from beam_features.engine.history import History
+from beam_features.engine.ledger import FittedPeriod
 from beam_features.engine.needs import Needs, needs_of
 from beam_features.engine.passes import Seen
 from beam_features.engine.policy import OnRejection, RowPolicy
@@ -76,6 +78,7 @@ class ExtractFeatures(TakesInput):
             and those of the earlier periods are merged into its fit.
         period: The name of this run's rows, such as their day. ISO dates and whole numbers are ordered by value,
             and others by their first commit.
+        window: Fit on so many periods: this one, and the latest of those before it. By default, on all.
         keep_ids: Earlier settings whose ids must stay valid. Those of `summaries` always do, unless this is False.
     """
 
@@ -94,10 +97,11 @@ class ExtractFeatures(TakesInput):
         split_by: str | Sequence[str] | None = None,
         summaries: files.PathLike | None = None,
         period: str | None = None,
+        window: int | None = None,
         keep_ids: bool | files.PathLike | FittedSpec | None = None,
     ) -> None:
         super().__init__()
-        check_fit_options(settings, summaries, period, keep_ids)
+        check_fit_options(settings, summaries, period, keep_ids, window)
         require(spec is not None or settings is not None, "ExtractFeatures needs a spec, or settings.")
         options = {"layout": layout, "normalize_names": normalize_names, "on_collision": on_collision}
         asked: dict[str, Any] = {option: value for option, value in options.items() if value is not None}
@@ -111,7 +115,7 @@ class ExtractFeatures(TakesInput):
         self._keep_ids = keep_ids if isinstance(keep_ids, bool | None) else GivenSettings.of(keep_ids)
         self._history = None
         if self._plan and summaries is not None:
-            self._history = History(summaries, str(period), self._plan)
+            self._history = History(summaries, str(period), self._plan, window)
         self._given: GivenSettings | beam.PCollection | None = (
             settings if isinstance(settings, beam.PCollection) else None
         )
@@ -144,7 +148,10 @@ class ExtractFeatures(TakesInput):
         if self._where:
             data["where"] = self._where
         if self._history:
-            data |= {"summaries": self._history.folder, "period": self._history.period}
+            ledger = self._history.ledger
+            data |= {"summaries": ledger.folder, "period": ledger.period}
+            if ledger.window:
+                data["window"] = ledger.window
         return {name: shown_briefly(value) for name, value in data.items()}
 
     def expand(self, given: "Input | beam.PCollection") -> Extracted:
@@ -152,7 +159,7 @@ class ExtractFeatures(TakesInput):
         first: beam.PCollection = held_by(given)[0] if is_input else given
         pipeline = first.pipeline
         label = self._claim_label(pipeline)
-        check_runner(pipeline, self._history.folder if self._history else None)
+        check_runner(pipeline, self._history.ledger.folder if self._history else None)
         fitting = self._given is None
         require(
             first.is_bounded or not fitting,
@@ -168,8 +175,9 @@ class ExtractFeatures(TakesInput):
             waiting = first.is_bounded and (fitting or isinstance(given_settings, beam.PCollection))
             parts = parts_of_elements(given, waiting=waiting, compact=fitting and not self._reads_records())
         runner = OnBeam(pipeline, parts)
+        fitted_period = None
         if given_settings is None:
-            settings, known = self._fit(runner, pipeline)
+            settings, known, fitted_period = self._fit(runner, pipeline)
         else:
             settings = given_settings
             known = self._survey(runner, settings) if is_input else None
@@ -178,14 +186,17 @@ class ExtractFeatures(TakesInput):
         apply = beam.ParDo(step, as_argument(settings), as_side_input(known))
         features = parts | "Apply" >> apply.with_output_types(Features)
         verdict = None
-        if takes_census or 0 < policy.max_bad_rows < math.inf:
+        if takes_census or self._history or 0 < policy.max_bad_rows < math.inf:
             notes = in_global_window(features | "Tally" >> map_step(_notes_on), "UnwindowTallies")
             total = notes | "SumTallies" >> beam.CombineGlobally(_sum_of).without_defaults()
             verdict = runner.start | "JudgeRows" >> map_step(partial(_judge, policy), AsIter(total))
+        period = None
+        if self._history:
+            period = PendingPeriod.after(verdict, runner.start, self._history.ledger, fitted_period)
         plan = self._plan if fitting or self._known else None
         splits = self._splits.names if self._splits else ()
         rule = plan.naming.on_collision if plan else None
-        extraction = Extraction(features, settings, self._loader, self._plan, rule, verdict, splits, fitting)
+        extraction = Extraction(features, settings, self._loader, self._plan, rule, verdict, splits, fitting, period)
         return Extracted(extraction, label, has_keys=not is_input)
 
     def _pruning(self, settings: "Settings | beam.PCollection[str] | None") -> Pruning | None:
@@ -198,7 +209,9 @@ class ExtractFeatures(TakesInput):
         nodes = self._plan.nodes.values() if self._plan else ()
         return any(isinstance(node, FunctionNode) and not node.inputs for node in nodes)
 
-    def _fit(self, runner: OnBeam, pipeline: beam.Pipeline) -> "tuple[beam.PCollection[str], beam.PCollection[Packed]]":
+    def _fit(
+        self, runner: OnBeam, pipeline: beam.Pipeline
+    ) -> "tuple[beam.PCollection[str], beam.PCollection[Packed], beam.PCollection[bytes] | None]":
         assert self._plan
         keep_ids = (
             self._keep_ids.by_reference(pipeline) if isinstance(self._keep_ids, GivenSettings) else self._keep_ids
@@ -207,7 +220,8 @@ class ExtractFeatures(TakesInput):
         done = run_fit(runner, fit, Earlier(keep_ids, self._history), partial(_complete, self._loader, self._history))
         settings = done | "Settings" >> map_step(lambda item: unpack_value(item[1])[0]).with_output_types(str)
         known = flat_step(lambda item: packed_items([(ONLY, unpack_value(item[1])[1])])).with_output_types(Packed)
-        return settings, done | "Notations" >> known
+        period = map_step(lambda item: pack_value(unpack_value(item[1])[2])).with_output_types(bytes)
+        return settings, done | "Notations" >> known, done | "Period" >> period if self._history else None
 
     def _given_settings(self, pipeline: beam.Pipeline, is_bounded: bool) -> "Settings | beam.PCollection[str]":
         if isinstance(self._given, GivenSettings):
@@ -245,15 +259,22 @@ class _FromFit(NamedTuple):
     states: Mapping[str, Any]
 
 
-def _complete(loader: SettingsLoader, history: History | None, completed: Completed) -> tuple[str, _FromFit]:
+def _complete(
+    loader: SettingsLoader, history: History | None, completed: Completed
+) -> tuple[str, _FromFit, FittedPeriod | None]:
     fitted = FittedSpec(completed.plan)
-    for message in fit_warnings(completed.plan):
+    messages = fit_warnings(completed.plan)
+    if completed.newcomers:
+        messages.append(
+            f"No earlier period has summaries for {shown_briefly(completed.newcomers)}, so their fit begins with this "
+            "one. To add the earlier rows, run those periods again."
+        )
+    for message in messages:
         warnings.warn(message, BeamFeaturesWarning, stacklevel=1)
     text = fitted.to_json()
     loader.load(text, fitted)
-    if history:
-        completed.commit(history, text)
-    return text, _FromFit(completed.files, completed.unstored_states)
+    period = completed.saved_in(history, text) if history else None
+    return text, _FromFit(completed.files, completed.unstored_states), period
 
 
 def _notes_on(features: Features) -> Seen:

@@ -12,6 +12,7 @@ from apache_beam.utils.timestamp import Timestamp
 from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_features.batch.bad_row import BadRow
+from beam_features.beam.counting import PendingPeriod
 from beam_features.beam.settings import Settings, SettingsLoader
 from beam_features.beam.steps import Holder, StatelessFn, TakesExtracted, map_step, unnamed
 from beam_features.engine.features import Features, Rejection
@@ -43,6 +44,7 @@ class Extraction(NamedTuple):
     """It is filled once all rows together have been found in order."""
     splits: Sequence[str]
     is_fitted_here: bool
+    period: PendingPeriod | None
 
 
 class Extracted(Holder):

@@ -15,13 +15,13 @@ from beam_features.beam.other_saves import WritesFolder, check_other_saves
 from beam_features.beam.runner_check import check_runner
 from beam_features.beam.settings import Settings, SettingsLoader, as_argument
 from beam_features.beam.steps import flat_step, flattened, map_step
-from beam_features.beam.write_batch import existing, write_batch
+from beam_features.beam.write_batch import skip_batch, write_batch
 from beam_features.beam.write_stream import check_stream, write_stream
 from beam_features.errors import require
 from beam_features.files import shared_sidecars
 from beam_features.records.merging import Collision, check_rule, serialized, serialized_group
 from beam_features.storage import names
-from beam_features.storage.commit import should_write
+from beam_features.storage.commit import discard
 from beam_features.storage.merge_check import may_repeat_names
 from beam_features.storage.options import IfExists, SaveOptions
 from beam_features.storage.staging import Staging
@@ -60,11 +60,9 @@ class Saved:
 
 
 def discard_staged(saved: Saved) -> None:
-    """After a failed run. Once a commit has begun, the staged files may be the only whole copy, and stay."""
+    """After a failed run."""
     staging = saved._staging
-    with files.lock(staging.root):  # Another worker thread may be starting the commit.
-        if not any(name.endswith(names.JOURNAL) for name in files.walk(staging.root)):
-            staging.discard()
+    discard(staging)
     files.prune(staging.root, below=False)
 
 
@@ -107,6 +105,7 @@ class _Save(WritesFolder):
         check_runner(pipeline, self._path)
         check_other_saves(pipeline, self._path)
         self._check(extraction)
+        pending = extraction.period if extraction else None
         to = Destination(
             Staging(self._path),
             self._options,
@@ -114,20 +113,22 @@ class _Save(WritesFolder):
             extraction.loader if extraction else None,
             observed=not in_bulk and not self._takes_payloads,
             checks_merges=bool(extraction and not in_bulk and _needs_layout(extraction)),
+            ledger=pending.ledger if pending else None,
         )
+        period = pending.taken_over() if pending and elements.is_bounded else None
         if not elements.is_bounded:
             check_stream(elements, to)
         # A remote folder is checked by a worker, since the machine that launches a job may not reach it.
         is_checked_now = elements.is_bounded and not files.is_remote(self._path)
-        if is_checked_now and not should_write(self._path, to.splits, self._options.if_exists):
-            return Saved(pipeline | beam.Impulse() | "Skip" >> flat_step(lambda _: existing(to)), label, to.staging)
+        if is_checked_now and not to.begin():
+            return Saved(skip_batch(pipeline, to, period), label, to.staging)
         if in_bulk:
             pieces = [elements | "Encode" >> _typed(map_step(making.piece_of, bool(to.splits), self._rule))]
         else:
             pieces = self._pieces_of_records(elements, extraction)
         settings = as_argument(extraction.settings) if extraction else None
         if elements.is_bounded:
-            committed = write_batch(pieces, to, settings, extraction.verdict if extraction else None)
+            committed = write_batch(pieces, to, settings, extraction.verdict if extraction else None, period)
         else:
             committed = write_stream(flattened(pieces), to, settings)
         return Saved(committed, label, to.staging)

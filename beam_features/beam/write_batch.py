@@ -18,8 +18,6 @@ from beam_features.beam.spooling import Spooled, SpoolPieces
 from beam_features.beam.steps import flat_step, flattened, in_global_window, map_step
 from beam_features.errors import BeamFeaturesWarning, SettingsError, UsageError
 from beam_features.runner import ONLY
-from beam_features.storage import names
-from beam_features.storage.commit import commit, should_write
 from beam_features.storage.manifest import Manifest
 from beam_features.storage.shards import StagedShard
 from beam_features.storage.writer import ShardWriter
@@ -28,13 +26,18 @@ _MERGING_TASKS = 64
 
 
 def write_batch(
-    pieces: Sequence["beam.PCollection[Piece]"], to: Destination, settings: object, verdict: beam.PCollection | None
+    pieces: Sequence["beam.PCollection[Piece]"],
+    to: Destination,
+    settings: object,
+    verdict: beam.PCollection | None,
+    period: object,
 ) -> "beam.PCollection[Committed]":
     """Nothing is committed before the `verdict` on the bad rows, if there is to be one."""
     runner = OnBeam(pieces[0].pipeline)
-    folders = runner.start | "CheckFolder" >> flat_step(_folders_to_write, to).with_output_types(Packed)
+    version = runner.start | "CheckFolder" >> map_step(lambda _: to.begin() or "").with_output_types(str)
     if verdict is not None:
-        folders |= "AwaitVerdict" >> map_step(lambda item, _: item, AsList(verdict)).with_output_types(Packed)
+        version |= "AwaitVerdict" >> map_step(lambda item, _: item, AsList(verdict)).with_output_types(str)
+    folders = version | "Folders" >> flat_step(_folders_to_write, to).with_output_types(Packed)
     # The pieces are spooled before they are flattened, since a runner may hold all that a Flatten is given.
     spools = [
         in_global_window(some, f"Unwindow{n}") | f"Spool{n}" >> beam.ParDo(SpoolPieces(to)).with_output_types(Any)
@@ -46,20 +49,28 @@ def write_batch(
     if to.options.statistics or to.checks_merges:  # Each bundle's notes are large, so the commit is given only a few.
         notes = runner.by_key("MergeNotes", notes, lambda key, parts, _: [(key, Notes.merged(parts))])
     shards = ShardWriter(to.staging, to.options).write(runner, blocks, folders)
-    return folders | "Commit" >> flat_step(_commit, AsIter(shards), AsIter(notes), settings, to)
+    return version | "Commit" >> flat_step(_commit, AsIter(shards), AsIter(notes), settings, period, to)
 
 
-def existing(to: Destination) -> Iterator[Committed]:
+def skip_batch(pipeline: beam.Pipeline, to: Destination, period: object) -> "beam.PCollection[Committed]":
+    return pipeline | beam.Impulse() | "Skip" >> flat_step(_skip, period, to)
+
+
+def _existing(to: Destination) -> Iterator[Committed]:
     """The data sets that the output folder holds."""
     for name in to.folders:
         folder = files.join(to.staging.root, name)
-        if files.stat(files.join(folder, names.MANIFEST)):
-            yield folder, Manifest.read(folder)
+        if manifest := Manifest.find(folder):
+            yield folder, manifest
 
 
-def _folders_to_write(_: bytes, to: Destination) -> Iterator[Packed]:
-    wanted = should_write(to.staging.root, to.splits, to.options.if_exists, to.staging.run)
-    return packed_items([(ONLY, to.folders if wanted else ())])
+def _folders_to_write(version: str, to: Destination) -> Iterator[Packed]:
+    return packed_items([(ONLY, to.folders if version else ())])
+
+
+def _skip(_: object, period: bytes | None, to: Destination) -> Iterator[Committed]:
+    to.skip(unpack_value(period) if period else None)
+    return _existing(to)
 
 
 def _blocks_of(spooled: Spooled) -> Iterator[Packed]:
@@ -72,11 +83,15 @@ def _notes_of(spooled: Spooled) -> Iterator[Packed]:
 
 
 def _commit(
-    folders: Packed, shards: Iterable[Packed], packed: Iterable[Packed], settings: Settings | None, to: Destination
+    version: str,
+    shards: Iterable[Packed],
+    packed: Iterable[Packed],
+    settings: Settings | None,
+    period: bytes | None,
+    to: Destination,
 ) -> Iterator[Committed]:
-    if not unpack_value(folders[1]):
-        to.staging.discard()
-        return existing(to)
+    if not version:
+        return _skip(version, period, to)
     notes = {folder: Notes() for folder in to.folders}
     # Sums of floats depend on their order, and every attempt of this step must write the same statistics.
     for (folder, _), part in unpacked_items(sorted(packed) if to.options.statistics else packed):
@@ -95,8 +110,8 @@ def _commit(
     except (UsageError, SettingsError):
         to.staging.discard()  # No attempt of this step can succeed.
         raise
-    commit(to.staging, drafts, to.options.if_exists)
+    to.commit(drafts, version, unpack_value(period) if period else None)
     report_written(to.staging.root, sum(draft.manifest.rows.written for draft in drafts.values()))
     for message in dict.fromkeys(message for draft in drafts.values() for message in draft.manifest.warnings):
         warnings.warn(message, BeamFeaturesWarning, stacklevel=1)
-    return existing(to)
+    return _existing(to)

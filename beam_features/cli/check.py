@@ -84,7 +84,7 @@ def _fit(prepared: Prepared, parts: Sequence[Part], policy: RowPolicy) -> Plan:
     section = prepared.job.fit
     history = None
     if section.summaries and section.period:
-        history = History(section.summaries, section.period, prepared.plan)
+        history = History(section.summaries, section.period, prepared.plan, section.window)
     keep_ids = read_settings(section.keep_ids) if isinstance(section.keep_ids, str) else section.keep_ids
     whole = prepared.job.selection
     # Without its splits, a row's own condition is not known. That of the training split guards the fit.

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from beam_features import files
 from beam_features.cli import exit_code
 from beam_features.cli.interruption import interruptible
 from beam_features.cli.job_arguments import job_options
@@ -23,11 +24,12 @@ from beam_features.cli.quiet import mute_other_writers, without_logs
 from beam_features.cli.start_up import OWNS_PROCESS, loading_modules
 from beam_features.cli.summary import RunSummary, Status, collecting_warnings
 from beam_features.cli.terminal import say
+from beam_features.engine.ledger import Ledger
 from beam_features.errors import DataSetExistsError, require
 from beam_features.job import Job, Overrides, load_job
 from beam_features.job.bigquery import BigQueryInput
 from beam_features.quoting import shown
-from beam_features.storage.commit import should_write
+from beam_features.storage.commit import begin
 
 if TYPE_CHECKING:
     from beam_features.beam.remote_job import RemoteJob
@@ -129,7 +131,9 @@ def _run(
 
 
 def _check_output(job: Job) -> None:
-    if not should_write(job.folder, list(job.output.splits or ()), job.save.get("if_exists", "error")):
+    fit = job.fit
+    count = Ledger(files.absolute(fit.summaries), fit.period).count if fit.summaries and fit.period else None
+    if not begin(job.folder, list(job.output.splits or ()), job.save.get("if_exists", "error"), on_found=count):
         raise DataSetExistsError(f"{job.folder} already holds a data set.")
 
 

@@ -7,11 +7,12 @@ from typing import Any
 
 from beam_features import files
 from beam_features.engine.history import History, Past
+from beam_features.engine.ledger import digest_of
 from beam_features.errors import SettingsError, require
 from beam_features.plan.ids import extended_states, keeps_ids
 from beam_features.plan.loading import earlier_fit
 from beam_features.plan.plan import Learned, Plan
-from beam_features.plan.settings import SettingsFile, parse_settings, read_settings, text_of
+from beam_features.plan.settings import SettingsFile, parse_settings, text_of
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Earlier:
     history: History | None = None
 
 
-def check_fit_options(settings: object, summaries: object, period: object, keep_ids: object) -> None:
+def check_fit_options(settings: object, summaries: object, period: object, keep_ids: object, window: object) -> None:
     require(
         settings is None or not (summaries or period or keep_ids),
         "With settings nothing is fitted, so summaries, period and keep_ids cannot apply.",
@@ -31,6 +32,10 @@ def check_fit_options(settings: object, summaries: object, period: object, keep_
     require((summaries is None) == (period is None), "summaries and period go together.", option=option)
     message = "keep_ids needs summaries, or the path of earlier settings."
     require(keep_ids is not True or summaries, message, option="keep_ids")
+    if window is not None:
+        require(summaries, "window counts the periods of an incremental fit, so it needs summaries.", option="window")
+        message = f"window must be a whole number of periods, 1 or more, not {window!r}."
+        require(type(window) is int and window >= 1, message, option="window")
 
 
 class EarlierFits:
@@ -41,7 +46,7 @@ class EarlierFits:
         self._history = earlier.history
         self._plan = plan
         self._past = past
-        self._by_text: dict[str, Plan] = {}
+        self._by_text: dict[bytes, Plan] = {}
 
     def learned(self) -> Learned:
         """Of the fit whose rules for reading columns carry on."""
@@ -64,10 +69,11 @@ class EarlierFits:
                 whole = nearest
         return self._unless_given(whole)
 
-    def has_all_ids(self, fitted: Plan) -> bool:
-        """False if other periods have given out more ids than this fit has."""
+    def ids_seen(self, fitted: Plan) -> str | None:
+        """See `FittedPeriod.ids_seen`."""
         whole = None if self._keep_ids is False else self._with_all_ids
-        return whole is None or self._keeps(fitted, whole) or not self._keeps(whole, fitted)
+        has_all_ids = whole is None or self._keeps(fitted, whole) or not self._keeps(whole, fitted)
+        return digest_of(self._ids) if has_all_ids else None
 
     def _keeps(self, later: Plan, earlier: Plan) -> bool:
         return keeps_ids(self._plan, later.learned.states, earlier)
@@ -84,20 +90,23 @@ class EarlierFits:
         return earlier_fit(parse_settings(text_of(self._keep_ids), where), self._plan, where)
 
     @cached_property
+    def _ids(self) -> files.Current | None:
+        return files.read_current(self._history.ledger.ids_path) if self._history else None
+
+    @cached_property
     def _with_all_ids(self) -> Plan | None:
-        return self._saved(self._history.settings_path()) if self._history else None
+        return self._saved(self._ids.content, self._history.ledger.ids_path) if self._history and self._ids else None
 
     @cached_property
     def _nearest(self) -> Plan | None:
-        period = self._past.nearest if self._past else None
-        return self._saved(self._history.settings_path(period)) if self._history and period else None
+        path = self._past.nearest_settings if self._past else None
+        return self._saved(self._history.ledger.read_saved(path), path) if self._history and path else None
 
-    def _saved(self, path: str) -> Plan | None:
-        if not files.stat(path):
-            return None
-        text = read_settings(path)
+    def _saved(self, text: bytes, path: str) -> Plan | None:
         if text not in self._by_text:
             stored = parse_settings(text, path)
+            if {entry.name for entry in stored.fields}.isdisjoint(entry.name for entry in self._plan.fields):
+                return None
             try:
                 self._by_text[text] = earlier_fit(stored, self._plan, f"{path}, whose ids are to be kept")
             except SettingsError:

@@ -13,7 +13,8 @@ from beam_features.batch.part import FileNotations, Part
 from beam_features.engine.concerns import check_widths
 from beam_features.engine.continuing import continued
 from beam_features.engine.earlier import Earlier, EarlierFits
-from beam_features.engine.history import History, Past, Period
+from beam_features.engine.history import EarlierPeriod, History, Past
+from beam_features.engine.ledger import FittedPeriod
 from beam_features.engine.needs import Needs, hashes_rows, needs_of
 from beam_features.engine.passes import PARTITIONS, Pass, Seen
 from beam_features.engine.policy import RowPolicy
@@ -21,6 +22,7 @@ from beam_features.engine.selection import ALL_ROWS, RowSelection
 from beam_features.engine.source_types import settle_sources
 from beam_features.engine.surveying import Findings, Surveying, settle_files
 from beam_features.engine.tally import Tally
+from beam_features.errors import InputError
 from beam_features.plan.ids import extended_states, keeping_keys
 from beam_features.plan.plan import Learned, Plan
 from beam_features.runner import ONLY, InMemory, Item, Items, Key, Runner
@@ -40,7 +42,7 @@ class FitProgress(NamedTuple):
     past: Past | None
 
     @property
-    def periods(self) -> Sequence[Period]:
+    def periods(self) -> Sequence[EarlierPeriod]:
         return self.past.earlier if self.past else ()
 
 
@@ -51,16 +53,25 @@ class Completed(NamedTuple):
     saved_parts: Mapping[int, str]
     """The files of this period's summaries, by partition."""
     past: Past | None
-    has_all_ids: bool
+    ids_seen: str | None
 
     @property
     def unstored_states(self) -> dict[str, Any]:
         """Those of which the settings hold only the part that serving needs."""
         return {step.name: self.plan.state_of(step) for step in self.plan.steps if hashes_rows(step)}
 
-    def commit(self, history: History, settings: str) -> None:
+    @property
+    def newcomers(self) -> list[str]:
+        """The transformers that learn, and that none of the earlier periods had."""
+        periods = self.past.earlier if self.past else ()
+        known = {name for period in periods for name in period.missing}
+        learners = (entry for entry in self.plan.fields if any(step.transformer.learns for step in entry.steps))
+        return [entry.name for entry in learners if periods and entry.steps[0].name not in known]
+
+    def saved_in(self, history: History, settings: str) -> FittedPeriod:
         assert self.past
-        history.commit(self.saved_parts, self.tally, self.past.turn, settings, has_all_ids=self.has_all_ids)
+        period = history.write_period(self.saved_parts, self.tally, settings)
+        return FittedPeriod(period, tuple(earlier.name for earlier in self.past.earlier), self.ids_seen)
 
 
 @dataclass(frozen=True)
@@ -207,9 +218,11 @@ def _conclude(
     notes, saved = results.pop(_NOTES, (Seen(), {}))
     fit.policy.check_all(notes.tally)
     periods = progress.periods if fit.history else ()
-    everything = Tally.sum([notes.tally, *(period.tally(fit.plan) for period in periods)])
+    everything = Tally.sum([notes.tally, *(Tally(period.rows) for period in periods)])
     finished = {name: result for (name, _), result in results.items()}
     learned = fit.pass_after(progress).conclude(finished, everything, notes)
+    if periods:
+        learned = replace(learned, missing=_missing_shares(fit.plan, notes.tally, periods))
     fits = EarlierFits(earlier, fit.plan, progress.past)
     states = {name: state for name, state in learned.states.items() if name in finished}
     if kept := fits.to_keep(states):
@@ -219,4 +232,17 @@ def _conclude(
         return
     plan = replace(fit.plan, learned=learned)
     plan = keeping_keys(plan, kept) if kept else plan
-    yield ONLY, complete(Completed(plan, progress.files, notes.tally, saved, progress.past, fits.has_all_ids(plan)))
+    yield ONLY, complete(Completed(plan, progress.files, notes.tally, saved, progress.past, fits.ids_seen(plan)))
+
+
+def _missing_shares(plan: Plan, tally: Tally, periods: Sequence[EarlierPeriod]) -> dict[str, float]:
+    """Each among the rows of the periods that had its transformer."""
+    shares = {}
+    for entry in plan.fields:
+        name = entry.steps[0].name
+        known = [period for period in periods if name in period.missing]
+        rows = tally.written + sum(period.rows for period in known)
+        if not rows and any(step.transformer.learns for step in entry.steps):
+            raise InputError(f'There is nothing to fit "{entry.name}" on: it is new, and this period has no rows.')
+        shares[name] = (tally.values[name, "missing"] + sum(period.missing[name] for period in known)) / max(rows, 1)
+    return shares

@@ -1,32 +1,34 @@
 """Which of two periods of an incremental fit is the earlier."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypeAlias
+from functools import cmp_to_key, lru_cache
+from typing import Any
 
 from beam_features.errors import UsageError
 
-Turn: TypeAlias = tuple[int, float]
-"""Sorts periods by their first commit. Those of version 1 have the number 0, and then the time of their file."""
 
+def periods_before(period: str, by_first_commit: Sequence[str]) -> list[str]:
+    """The latest comes last. Two whole numbers, or two ISO dates or times, go by value, and any others by commit."""
+    turns = {name: turn for turn, name in enumerate(by_first_commit)}
 
-class PeriodName(NamedTuple):
-    text: str
-    turn: Turn
-
-    def is_before(self, other: "PeriodName") -> bool:
-        """Two whole numbers, or two ISO dates or times, go by their values. Any others go by their first commits."""
-        for ours, theirs in zip(_values(self.text), _values(other.text), strict=True):
+    def compare(one: str, other: str) -> int:
+        for ours, theirs in zip(_values(one), _values(other), strict=True):
             if ours is None or theirs is None:
                 continue
             if ours == theirs:
-                problem = f'The periods "{self.text}" and "{other.text}" are the same, so its rows would count twice.'
+                problem = f'The periods "{one}" and "{other}" are the same, so its rows would count twice.'
                 raise UsageError(f"{problem} Spell it in one way.", option="period")
-            return bool(ours < theirs)
-        return (self.turn, self.text) < (other.turn, other.text)
+            return -1 if ours < theirs else 1
+        return turns.get(one, len(turns)) - turns.get(other, len(turns))
+
+    earlier = [name for name in by_first_commit if name != period and compare(period, name) > 0]
+    return sorted(earlier, key=cmp_to_key(compare))
 
 
+@lru_cache(maxsize=1 << 14)
 def _values(text: str) -> tuple[Any, Any]:
     """As a number and as a time, or None. `20260131` is both."""
     number = int(text) if text.isdecimal() else None

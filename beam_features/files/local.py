@@ -65,11 +65,10 @@ class LocalStore:
         return None
 
     def swap(self, path: str, old: Current | None, content: bytes) -> bool:
-        folder, name = os.path.split(path)
-        with self.lock(folder):
+        with self.lock(os.path.dirname(path)):
             if self.read_current(path) != old:
                 return False
-            draft = os.path.join(folder, f"{name}.draft")  # The next swap takes the place of one that a crash left.
+            draft = _draft_of(path)
             with self.create(draft, durable=True) as file:
                 file.write(content)
             self.rename([(draft, path)])
@@ -79,7 +78,7 @@ class LocalStore:
         with self.lock(os.path.dirname(path)):
             if self.read_current(path) != old:
                 return False
-            self.delete([path])
+            self.delete([_draft_of(path), path])
             return True
 
     def prune(self, folder: str, below: bool) -> None:
@@ -107,6 +106,12 @@ def _locked(folder: str) -> Iterator[None]:
             with suppress(OSError):  # Some network file systems have no locks.
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
+
+
+def _draft_of(path: str) -> str:
+    """Always the same, so that the next swap clears one that a crash left."""
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f"_{name}.draft")
 
 
 def _opened_for_writing(path: str) -> BinaryIO:

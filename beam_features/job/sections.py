@@ -53,6 +53,8 @@ class FitSection:
     """A folder for incremental fits. This run's summaries are saved there, and the earlier periods' are merged in."""
     period: str | None = None
     """The name of this run's rows in `summaries`, such as their day."""
+    window: int | None = None
+    """Fit on so many periods: this one, and the latest of those before it. By default, on all."""
     keep_ids: bool | str | None = None
     """Earlier settings whose ids must stay valid. Those of `summaries` always do, unless this is false."""
 

@@ -19,10 +19,12 @@ def extended_states(plan: Plan, states: Mapping[str, Any], earlier: Plan) -> dic
     """The states of some steps, changed so that whatever `earlier` numbered keeps its number."""
     transformers = {step.name: step.transformer for step in plan.steps}
     before = dict(earlier.learned.states)
-    for steps in plan.shared.values():  # A step that joins a shared vocabulary keeps the others' ids.
-        known = [before[step.name] for step in steps if step.name in before]
+    for steps in plan.shared.values():  # A step that joins a shared vocabulary, or comes back, keeps the others' ids.
+        known = [before[step.name] for step in steps if before.get(step.name) is not None]
         for step in steps if known else ():
-            before.setdefault(step.name, replace(known[0], is_list=False))
+            own = before.get(step.name)
+            longest = max(known, key=lambda state: len(state.labels))
+            before[step.name] = replace(longest, is_list=own is not None and own.is_list)
     return {name: _extended(transformers[name], state, before.get(name)) for name, state in states.items()}
 
 

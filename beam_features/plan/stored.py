@@ -187,6 +187,10 @@ class StoredPlan:
     def by_name(self) -> dict[str, StoredNode]:
         return {node.name: node for node in self.nodes}
 
+    @property
+    def fields(self) -> list[StoredField]:
+        return [entry for spec in self.specs for entry in self.fields_of(spec).values()]
+
     def fields_of(self, spec: StoredSpec) -> dict[str, StoredField]:
         lasts = (node for node in map(self.by_name.get, spec.outputs) if isinstance(node, StoredStep))
         return {last.feature: self._field(last) for last in lasts}

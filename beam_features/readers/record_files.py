@@ -47,7 +47,7 @@ class RecordReader(Reader):
         known = {file.path for file in counted}
         for stored in covered.data_sets:
             known |= {files.join(stored.folder, file.name) for file in stored.manifest.files}
-            known |= {files.join(stored.folder, name) for name in (names.MANIFEST, f"{names.BAD_ROWS}/")}
+            known |= {files.join(stored.folder, name) for name in (names.MANIFEST, names.CLAIM, f"{names.BAD_ROWS}/")}
         places = set(map(trees.real, known))
         for name, size in coverage.hidden.items():
             if files.join(coverage.root, name) not in known:

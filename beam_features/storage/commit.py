@@ -1,34 +1,32 @@
-"""Putting staged files in place, so that no crash leaves a mix of old and new.
+"""Deciding which job replaces what an output folder holds.
 
-A folder is a data set exactly when it has a manifest. With everything safely staged, a commit
+A job reads the folder's version when it starts. With everything staged, it claims that version by a conditional write,
+which only one of any number of jobs can do. `publishing.py` then carries out the claim.
 
-1. writes a journal, which names every file of ours that the folder may hold from now on;
-2. deletes what other runs staged, so that on a store without locks a competing job has nothing left to move;
-3. deletes the old manifest, then the old files;
-4. renames the new files into place: the index first, and the manifest last;
-5. clears its own staging folder and deletes the journal.
-
-The splits of one run take each step together. Every step can be repeated.
+A claim is no lock: a job that starts later takes it over, since nothing tells a dead holder from a slow one.
 """
 
-from collections.abc import Mapping, Sequence
+import hashlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import NamedTuple
-
-from crc32c import crc32c
 
 from beam_features import files
 from beam_features.errors import DataSetExistsError, StorageError
+from beam_features.files.in_use import is_abandoned
 from beam_features.storage import names, placement
-from beam_features.storage.journal import Journal
-from beam_features.storage.manifest import Manifest
+from beam_features.storage.claim import Claim, ClaimedFolder, StoredClaim
+from beam_features.storage.conditions import require_conditions
+from beam_features.storage.manifest import Manifest, StoredFile
 from beam_features.storage.options import IfExists
+from beam_features.storage.publishing import OvertakenError, publish, release, require_moved
 from beam_features.storage.reruns import has_same_rows
-from beam_features.storage.staging import StagedFile, Staging, gone
-from beam_features.storage.survey import Folder, survey
+from beam_features.storage.staging import StagedFile, Staging, staged_name, staged_path
+from beam_features.storage.survey import Folder, Survey, survey
 
-_ATTEMPTS = 10
-_Folders = Mapping[str, Folder]
-_Moves = list[tuple[str, str]]
+_LOOKS = 30
+"""A commit looks at the folder anew each time that a duplicate gets ahead of it."""
 
 
 class Draft(NamedTuple):
@@ -39,67 +37,203 @@ class Draft(NamedTuple):
     sidecars: Mapping[str, bytes]
 
 
-def should_write(
-    root: str, splits: Sequence[str] | None, if_exists: IfExists, run: str | None = None, like: Manifest | None = None
-) -> bool:
-    """Before any work is done: False if the job is to be skipped. Raises if it could not commit.
+def begin(
+    root: str,
+    splits: Sequence[str] | None,
+    if_exists: IfExists,
+    run: str | None = None,
+    like: Manifest | None = None,
+    on_found: Callable[[str], None] | None = None,
+) -> str | None:
+    """Before any work is done: the version to replace, or None if the job is to be skipped. Raises if it cannot commit.
 
-    A runner may start a job again after its commit. What this very `run` committed is no reason to fail.
-    `like` is the manifest of the data set that is to be copied, which may be a window or a split.
+    Args:
+        run: A runner may start a job again after its commit. What this very run committed is no reason to fail.
+        like: The manifest of the data set that is to be copied, which may be a window or a split.
+        on_found: Is given the run that wrote the whole data set which the folder holds.
     """
     root = files.absolute(root)
     targets = splits or [""]
-    folders = survey(root, targets)
-    if any(folder.journal for folder in folders.values()):
-        with files.lock(root):  # The commit may be under way.
-            folders = survey(root, targets)
-            _finish_tidying(root, folders)
-    _check_place(root, folders, targets, like)
-    if not (_is_own_output(folders, if_exists, run) or _may_replace(root, folders, targets, if_exists)):
-        return False
+    with _locked_if_there(root):
+        found = _tidied(root, targets, run)
+    if found.run and on_found:
+        on_found(found.run)
+    _check_place(found, targets, like)
+    is_own_output = if_exists == "error" and run is not None and found.run == run
+    if not (is_own_output or _may_replace(found, targets, if_exists)):
+        return None
     for target in targets:
-        folders[target].refuse_foreign_files({names.INDEX})
-    return True
+        found.folders[target].refuse_foreign_files({names.INDEX})
+    if found.has_data_set and not is_own_output:
+        require_conditions(root)
+    return found.version
 
 
-def commit(staging: Staging, drafts: Mapping[str, Draft], if_exists: IfExists) -> None:
-    """Commit each draft to the folder of its name."""
+class Commit(NamedTuple):
+    """Commits each draft to the folder of its name."""
+
+    staging: Staging
+    drafts: Mapping[str, Draft]
+    if_exists: IfExists
+    version: str
+    """What `begin` gave."""
+    is_resumable: bool = False
+    before_claim: Callable[[], None] | None = None
+    """Is called once nothing but a rival stands in the way. It may be called again."""
+
+    def run(self) -> str | None:
+        """Gives the run whose data set the folder holds: another only if this one is skipped."""
+        with files.lock(self.staging.root):
+            for _ in range(_LOOKS):
+                with suppress(OvertakenError):
+                    return self._attempt(survey(self.staging.root, list(self.drafts)))
+        raise self._lost()
+
+    @property
+    def _staged(self) -> set[str]:
+        return {staged_name(file.path) for draft in self.drafts.values() for file in draft.staged.values()}
+
+    @property
+    def _name(self) -> str:
+        return hashlib.sha256(" ".join(sorted(self._staged)).encode()).hexdigest()
+
+    def _attempt(self, found: Survey) -> str | None:
+        if found.stored and found.open_claim and found.open_claim.commit == self._name:
+            publish(found.stored)
+            return self.staging.run
+        try:
+            claim = self._claim(found) if self._is_to_replace(found) else None
+        except StorageError as error:
+            if not isinstance(error.__cause__, OSError):
+                self._give_up(found)  # Trying again would not help.
+            raise
+        if claim is None:
+            self._give_up(found)
+            return found.run
+        files.swap(files.join(found.root, names.CLAIM), found.stored.current if found.stored else None, claim.encode())
+        stored = StoredClaim.find(found.root)
+        if stored is None or stored.claim != claim:
+            raise OvertakenError
+        publish(stored)
+        return self.staging.run
+
+    def _is_to_replace(self, found: Survey) -> bool:
+        """False if what the folder holds may stay, and raises if neither is right."""
+        claim = found.open_claim
+        run = self.staging.run
+        were_moved = self._staged.isdisjoint(found.staged)
+        if were_moved and not claim and all(_holds(found.folders[name], draft) for name, draft in self.drafts.items()):
+            return False  # This step has run before.
+        targets = list(self.drafts)
+        _check_place(found, targets, self.drafts[""].manifest if "" in self.drafts else None)
+        # A runner that has lost some shards makes them anew, and does not begin again.
+        is_unchanged = found.version == self.version or (claim is not None and claim.run == run)
+        if found.run == run and (self.if_exists == "error" or not is_unchanged):
+            if all(_has_same_rows(found.folders[name], draft) for name, draft in self.drafts.items()):
+                return False
+            raise _exists_error(found.root) if self.if_exists == "error" else self._lost()
+        if not _may_replace(found, targets, self.if_exists):
+            return False
+        if not is_unchanged or (claim and not self._staged.isdisjoint(claim.rivals_files)):
+            raise self._lost()
+        return True
+
+    def _claim(self, found: Survey) -> Claim:
+        waiting = found.staged
+        for name, draft in self.drafts.items():
+            found.folders[name].refuse_foreign_files({*draft.staged, *draft.sidecars})
+            for target, file in draft.staged.items():
+                if staged_name(file.path) not in waiting:
+                    require_moved(_as_stored(file), file.path, files.join(found.root, name, target))
+        if self.before_claim:
+            self.before_claim()
+        folders = {
+            name: self._claimed(folder, self.drafts.get(name))
+            for name, folder in found.folders.items()
+            if name in self.drafts or folder.ours or folder.manifest_text
+        }
+        # They were listed before the claim, so their jobs can no longer make one.
+        rivals = {name for name in waiting if not name.startswith(self.staging.run)}
+        if earlier := found.open_claim:
+            rivals |= {*earlier.staged, *earlier.rivals_files} - self._staged
+        return Claim(self.staging.run, self._name, folders, tuple(sorted(rivals)), self.is_resumable)
+
+    def _claimed(self, folder: Folder, draft: Draft | None) -> ClaimedFolder:
+        if draft is None:
+            return ClaimedFolder({}, tuple(sorted({*folder.ours, names.MANIFEST})))
+        made_now = {**draft.sidecars, names.MANIFEST: draft.manifest.to_json().encode()}
+        staged = {**draft.staged, **{name: self.staging.write(content) for name, content in made_now.items()}}
+        coming = {name: _as_stored(file) for name, file in staged.items()}
+        return ClaimedFolder(coming, tuple(sorted(folder.ours - coming.keys())))
+
+    def _give_up(self, found: Survey) -> None:
+        """A duplicate of this step may have made its claim since the folder was looked at."""
+        if found.stored != StoredClaim.find(found.root):
+            raise OvertakenError
+        discard(self.staging)
+
+    def _lost(self) -> StorageError:
+        return StorageError(
+            f"Another job has written to {self.staging.root} since this one started, so this one commits nothing. "
+            "Run it again to replace what the other wrote."
+        )
+
+
+def discard(staging: Staging) -> None:
+    """Delete what a run staged. Once it has made its claim, the files may be the only whole copy, and stay."""
     with files.lock(staging.root):
-        # On a store without locks, a duplicate of this step may move a file first. The next attempt sees that.
-        for attempts_left in reversed(range(_ATTEMPTS)):
-            try:
-                _attempt(staging, drafts, if_exists)
-                return
-            except StorageError as error:
-                if not (attempts_left and isinstance(error.__cause__, FileNotFoundError)):
-                    raise
+        stored = StoredClaim.find(staging.root)
+        if stored is None or stored.claim.is_finished or stored.claim.run != staging.run:
+            staging.discard()
 
 
-def _attempt(staging: Staging, drafts: Mapping[str, Draft], if_exists: IfExists) -> None:
-    folders = survey(staging.root, list(drafts))
-    staged = [file.path for draft in drafts.values() for file in draft.staged.values()]
-    if staging.paths().isdisjoint(staged) and all(_holds(folders[name], draft) for name, draft in drafts.items()):
-        _tidy(staging, folders)  # This step has run before.
-        return
-    try:
-        _check_place(staging.root, folders, list(drafts), drafts[""].manifest if "" in drafts else None)
-        if _is_own_output(folders, if_exists, staging.run):
-            _keep_own_output(staging.root, folders, drafts)
-        elif _may_replace(staging.root, folders, list(drafts), if_exists):
-            _replace(staging, folders, drafts)
-    except StorageError as error:
-        if not isinstance(error.__cause__, OSError):
-            _give_up(staging, folders)  # Trying again would not help.
-        raise
-    _tidy(staging, folders)
+def _locked_if_there(root: str) -> AbstractContextManager[None]:
+    """A lock would make the folder."""
+    return files.lock(root) if os.path.isdir(root) else nullcontext()
 
 
-def _check_place(root: str, folders: _Folders, targets: Sequence[str], like: Manifest | None) -> None:
+def _tidied(root: str, targets: Sequence[str], run: str | None) -> Survey:
+    """Finish a commit that stopped after its manifests, and free the room that dead jobs take on a disk."""
+    found = survey(root, targets)
+    claim = found.open_claim
+    if found.stored and claim and all(folder.is_as_claimed for folder in found.folders.values()):
+        # What else this very run has staged belongs to its next start.
+        stale = {name for name in found.staged if name.startswith(claim.run) and claim.run != run}
+        files.delete([staged_path(root, name) for name in sorted({*stale, *claim.staged, *claim.rivals_files})])
+        with suppress(OvertakenError):
+            release(found.stored)
+        found = survey(root, targets)
+    spared = {run, claim.run if claim and claim.is_resumable else None}
+    for other in {name.partition("/")[0] for name in found.staged} - spared:
+        staging = Staging(root, other)
+        if is_abandoned(staging.folder):
+            staging.discard()
+    return found
+
+
+def _check_place(found: Survey, targets: Sequence[str], like: Manifest | None) -> None:
+    root = found.root
+    folders = found.folders
     placement.refuse_replacing_a_part(root, folders[""].manifest, like)
     # A data set that takes the place of another hides nothing that could be seen before.
-    if not all(folders[name].manifest or folders[name].journal for name in targets):
+    if not all(folders[name].manifest or folders[name].is_interrupted for name in targets):
         placement.refuse_enclosed(root, is_window=bool(like and like.window and names.pane_mark(root)))
         placement.refuse_hiding(root, folders[""].listing, targets, folders.keys())
+
+
+def _may_replace(found: Survey, targets: Sequence[str], if_exists: IfExists) -> bool:
+    if if_exists == "overwrite" or not found.has_data_set:
+        return True
+    if if_exists == "error":
+        raise _exists_error(found.root)
+    for folder in (found.folders[name] for name in targets):
+        if not folder.manifest:
+            raise StorageError(
+                f"{found.root} holds a data set that is split in another way, so skipping would leave no data set in "
+                f'{folder.path}. Set if_exists to "overwrite" (--overwrite), or choose another path.',
+                option="if_exists",
+            )
+    return False
 
 
 def _holds(folder: Folder, draft: Draft) -> bool:
@@ -108,8 +242,12 @@ def _holds(folder: Folder, draft: Draft) -> bool:
     return found is not None and found.run == draft.manifest.run and found.shards == draft.manifest.shards
 
 
-def _exists(folders: _Folders) -> bool:
-    return any(f.manifest for f in folders.values()) and not any(f.is_interrupted for f in folders.values())
+def _has_same_rows(folder: Folder, draft: Draft) -> bool:
+    return folder.manifest is not None and has_same_rows(folder.path, folder.manifest, draft.manifest, draft.sidecars)
+
+
+def _as_stored(file: StagedFile) -> StoredFile:
+    return StoredFile(staged_name(file.path), file.size, file.crc32c)
 
 
 def _exists_error(root: str) -> DataSetExistsError:
@@ -117,105 +255,3 @@ def _exists_error(root: str) -> DataSetExistsError:
         f"{root} already holds a data set. "
         'Set if_exists to "overwrite" (--overwrite) or "skip", or choose another path.'
     )
-
-
-def _may_replace(root: str, folders: _Folders, targets: Sequence[str], if_exists: IfExists) -> bool:
-    if if_exists == "overwrite" or not _exists(folders):
-        return True
-    if if_exists == "error":
-        raise _exists_error(root)
-    for name in targets:
-        if not folders[name].manifest:
-            raise StorageError(
-                f"{root} holds a data set that is split in another way, so skipping would leave no data set in "
-                f'{folders[name].path}. Set if_exists to "overwrite" (--overwrite), or choose another path.',
-                option="if_exists",
-            )
-    return False
-
-
-def _is_own_output(folders: _Folders, if_exists: IfExists, run: str | None) -> bool:
-    """Whether all that stands in the way is what this run committed before the runner started it again."""
-    runs = {folder.manifest.run for folder in folders.values() if folder.manifest}
-    return if_exists == "error" and run is not None and runs == {run} and _exists(folders)
-
-
-def _keep_own_output(root: str, folders: _Folders, drafts: Mapping[str, Draft]) -> None:
-    """Keep what this run committed before, unless it has now been given other input."""
-    for name, draft in drafts.items():
-        found = folders[name]
-        if not (found.manifest and has_same_rows(found.path, found.manifest, draft.manifest, draft.sidecars)):
-            raise _exists_error(root)
-
-
-def _replace(staging: Staging, folders: _Folders, drafts: Mapping[str, Draft]) -> None:
-    def stage(content: bytes, folder: str, name: str) -> tuple[str, str]:
-        return staging.write(content).path, files.join(staging.root, folder, name)
-
-    journals = []
-    old_manifests = []
-    old_files = []
-    for name, folder in folders.items():
-        draft = drafts.get(name)
-        new = {*draft.staged, *draft.sidecars} if draft else set()
-        if draft:
-            folder.refuse_foreign_files(new)
-        if listed := sorted(folder.ours | new):
-            coming = crc32c(draft.manifest.to_json().encode()) if draft else None
-            journals.append(
-                stage(Journal(staging.run, tuple(listed), coming, bool(name)).encode(), name, names.JOURNAL)
-            )
-            old_manifests.append(files.join(folder.path, names.MANIFEST))
-            old_files += [files.join(folder.path, old) for old in listed if old not in new and old in folder.listing]
-    sidecars = [stage(data, name, file) for name, draft in drafts.items() for file, data in draft.sidecars.items()]
-    manifests = [stage(draft.manifest.to_json().encode(), name, names.MANIFEST) for name, draft in drafts.items()]
-
-    _pending(staging, drafts)  # Raises before anything changes, if another job has deleted our staged files.
-    files.rename(journals)
-    staging.discard_others()
-    moves = _pending(staging, drafts) + sidecars
-    files.delete(old_manifests)
-    files.delete(old_files)
-    # An index without a manifest marks the folder as unfinished, even if another job deleted the journal.
-    files.rename([move for move in moves if move[1].endswith(names.INDEX)])
-    files.rename([move for move in moves if not move[1].endswith(names.INDEX)])
-    files.rename(manifests)
-
-
-def _pending(staging: Staging, drafts: Mapping[str, Draft]) -> _Moves:
-    """The staged files that are yet to be moved. Raises unless an earlier try moved all the others."""
-    waiting = staging.paths()
-    moves = []
-    for folder, draft in drafts.items():
-        for name, file in draft.staged.items():
-            target = files.join(staging.root, folder, name)
-            if file.path in waiting:
-                moves.append((file.path, target))
-            elif not files.stat(target) or files.checksum(target) != file.crc32c:
-                raise gone(file.path)
-    return moves
-
-
-def _give_up(staging: Staging, folders: _Folders) -> None:
-    """Delete the staged files, unless the commit has begun: then they may be the only whole copy."""
-    journals = filter(None, (Journal.find(folder.path) for folder in folders.values()))
-    if all(journal.run != staging.run for journal in journals):
-        staging.discard()
-
-
-def _finish_tidying(root: str, folders: _Folders) -> None:
-    """Clear the files left by a commit that stopped after it wrote the manifest."""
-    begun = [folder for folder in folders.values() if folder.journal]
-    if all(folder.is_as_planned for folder in begun):
-        for run in {folder.journal.run for folder in begun if folder.journal}:
-            _tidy(Staging(root, run), folders)
-
-
-def _tidy(staging: Staging, folders: _Folders) -> None:
-    staging.discard()
-    for name, folder in folders.items():
-        if (journal := Journal.find(folder.path)) and journal.run == staging.run:
-            files.delete([files.join(folder.path, names.JOURNAL)])
-        files.prune(files.join(folder.path, names.BAD_ROWS), below=False)
-        if name:
-            files.prune(folder.path, below=False)

@@ -12,15 +12,18 @@ from beam_features.errors import StorageError, require
 from beam_features.files import shared_sidecars, trees
 from beam_features.records.damage import DamagePolicy
 from beam_features.records.framing import frame_records
-from beam_features.storage import finding, names, resuming, sidecars
-from beam_features.storage.commit import Draft, commit, should_write
+from beam_features.storage import finding, names, sidecars
+from beam_features.storage.claim import StoredClaim
+from beam_features.storage.commit import Commit, Draft, begin
 from beam_features.storage.drafting import DataSetContents, draft
 from beam_features.storage.gaps import gaps_of
 from beam_features.storage.manifest import Manifest, StoredFile
 from beam_features.storage.opening import Opened, open_path
 from beam_features.storage.options import SaveOptions
+from beam_features.storage.publishing import OvertakenError, publish
 from beam_features.storage.spool import Framed
 from beam_features.storage.staging import StagedFile, Staging
+from beam_features.storage.survey import survey
 from beam_features.storage.verification import StoredDataSet
 from beam_features.storage.writer import stage_shards
 
@@ -38,9 +41,19 @@ class ConvertedDataSet(NamedTuple):
 def convert(source: str, target: str, options: SaveOptions, policy: DamagePolicy) -> Iterator[ConvertedDataSet]:
     """Gives each data set once it is committed. Both paths are absolute."""
     if options.if_exists == "overwrite" and source == target:
-        resuming.finish_commits(target)
+        _finish_conversions(target)
     for root, sources in _commits(source, target):
-        yield from _Conversion(resuming.resumable_staging(root), options, policy).run(sources)
+        yield from _Conversion(Staging(root), options, policy).run(sources)
+
+
+def _finish_conversions(folder: str) -> None:
+    """Those that were killed in the folder or below it, after they had begun to delete their only input."""
+    for root, name in (posixpath.split(file.path) for file in files.walk(folder).values()):
+        stored = StoredClaim.find(root) if name == names.CLAIM else None
+        if stored and stored.claim.is_resumable:
+            with files.lock(root), suppress(OvertakenError):
+                if survey(root, ()).is_interrupted and stored.still_holds():
+                    publish(stored)
 
 
 def _commits(source: str, target: str) -> Iterator[tuple[str, dict[str, Opened]]]:
@@ -118,7 +131,9 @@ class _Conversion:
             _refuse_a_copy_among_windows(opened, files.join(root, name))
         copied = sources[""].data_sets if "" in sources else ()
         like = copied[0].manifest if len(copied) == 1 else None
-        should_write(root, list(sources), self.options.if_exists, like=like)  # Raises before any work is done.
+        version = begin(root, list(sources), self.options.if_exists, like=like)
+        if version is None:
+            return
         left_out: dict[str, list[str]] = {name: [] for name in sources}
         try:
             drafts = {
@@ -128,7 +143,9 @@ class _Conversion:
             with suppress(StorageError):
                 self.staging.discard()
             raise
-        commit(self.staging, drafts, self.options.if_exists)
+        run = self.staging.run
+        drafts = {name: one._replace(manifest=replace(one.manifest, run=run)) for name, one in drafts.items()}
+        Commit(self.staging, drafts, self.options.if_exists, version, is_resumable=True).run()
         for name, committed in drafts.items():
             yield ConvertedDataSet(files.join(root, name), committed.manifest.rows.written, left_out[name])
 

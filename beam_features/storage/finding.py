@@ -12,8 +12,9 @@ from beam_features.errors import StorageError
 from beam_features.files import partitions, patterns, trees
 from beam_features.files.notes import NOTE_EXTENSIONS, is_note
 from beam_features.records.record_file import starts_with_a_record
-from beam_features.storage import names, resuming
-from beam_features.storage.manifest import Manifest
+from beam_features.storage import names
+from beam_features.storage.claim import StoredClaim
+from beam_features.storage.manifest import Manifest, unfinished_error
 from beam_features.storage.verification import StoredDataSet
 
 Listing: TypeAlias = Mapping[str, files.FileInfo]
@@ -83,15 +84,6 @@ def holds_data_sets(listing: Listing) -> bool:
 def refuse_unfinished(folder: str, listing: Listing) -> None:
     if _is_unfinished(listing):
         raise unfinished_error(folder)
-
-
-def unfinished_error(folder: str) -> StorageError:
-    advice = "Running the job again repairs it."
-    if resuming.is_being_converted(folder):
-        advice = "Running the same `beam-features convert` again repairs it."
-    elif names.pane_mark(folder):
-        advice = "If its stream has ended, `beam-features clean` finishes it. Where that cannot, move it away."
-    return StorageError(f"{folder} has no manifest: a commit is under way, or was interrupted. {advice}")
 
 
 def _is_unfinished(listing: Listing) -> bool:
@@ -172,8 +164,10 @@ def _add_window(covered: Covered, window: str, listing: Listing, pattern: str = 
 
 def _awaits_first_commit(window: str, listing: Listing) -> bool:
     """As against a window that was whole once. The manifest is looked for last: it may arrive at any moment."""
-    if names.JOURNAL in listing:  # Streams of format version 1 committed with a journal, as a conversion does.
-        return not resuming.is_being_converted(window)
+    if names.CLAIM in listing:  # Only a conversion claims a window.
+        return False
+    if names.JOURNAL in listing:  # Streams of format version 1 committed with a journal.
+        return True
     if mark := names.pane_mark(window):
         parent = posixpath.dirname(window)
         for root in parent, posixpath.dirname(parent):  # In a stream with splits it is the latter.
@@ -217,6 +211,8 @@ def _add_glob(covered: Covered, pattern: str) -> None:
     # A data set that has lost its only shard is found by its manifest alone.
     marks = (file for name in (names.MANIFEST, names.JOURNAL) for file in files.match(files.join(parents, name)))
     marked = {posixpath.dirname(file.path) for file in marks}
+    indexed = {posixpath.dirname(file.path) for file in files.match(files.join(parents, names.INDEX))}
+    marked |= set(filter(_is_being_committed, indexed - marked))
     for folder in sorted(marked | by_folder.keys()):
         if names.STAGING in _wild(folder, pattern):
             continue
@@ -235,12 +231,21 @@ def _add_glob(covered: Covered, pattern: str) -> None:
             _add_loose(covered, found, last)
 
 
+def _is_being_committed(folder: str) -> bool:
+    """As against one whose manifest was lost. A glob is the way to read that."""
+    for root, name in (folder, ""), posixpath.split(folder):
+        if (stored := StoredClaim.find(root)) and name in stored.claim.folders:
+            return True
+    return False
+
+
 def _may_have_lost_shards(folder: str, pattern: str, matched: Sequence[str]) -> bool:
-    """Whether a glob that matches no shard in this folder, which has a manifest or a journal, should have."""
-    if not files.stat(files.join(folder, names.MANIFEST)):
-        return folder not in map(posixpath.dirname, matched)  # Splits that are matched answer for themselves.
+    """Whether a glob that matches no shard in this folder, which is marked as a data set, should have."""
     try:
-        return any(patterns.matches(shard.name, pattern) for shard in Manifest.read(folder).shards)
+        manifest = Manifest.find(folder)
+        if manifest is None:
+            return folder not in map(posixpath.dirname, matched)  # Splits that are matched answer for themselves.
+        return any(patterns.matches(shard.name, pattern) for shard in manifest.shards)
     except StorageError as error:
         if isinstance(error.__cause__, OSError):
             raise

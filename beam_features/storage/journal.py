@@ -1,11 +1,11 @@
-"""`_commit.json`, from which the next run learns what an interrupted commit left behind."""
+"""`_commit.json`, which says what an interrupted commit of format version 1 left behind."""
 
 import re
 from dataclasses import dataclass
 
 from beam_features import files
 from beam_features.errors import StorageError
-from beam_features.plain import dump_versioned, load_versioned
+from beam_features.plain import load_versioned
 from beam_features.storage import names
 from beam_features.storage.manifest import check_name
 from beam_features.storage.staging import RUN
@@ -27,9 +27,6 @@ class Journal:
             raise ValueError(f"{self.run!r} is not the name of a run.")
         for name in self.files:
             check_name(name)
-
-    def encode(self) -> bytes:
-        return dump_versioned(self, VERSION).encode()
 
     @classmethod
     def find(cls, folder: str) -> "Journal | None":

@@ -1,15 +1,19 @@
 """Deleting what failed attempts staged. Only its age tells that nothing will commit it any more."""
 
 import posixpath
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from beam_features import files
 from beam_features.errors import StorageError
+from beam_features.plain import load_versioned
 from beam_features.storage import names
+from beam_features.storage.claim import StoredClaim
+from beam_features.storage.commit import Draft
 from beam_features.storage.journal import Journal
+from beam_features.storage.manifest import VERSION, Manifest, StoredFile
 from beam_features.storage.panes import SealedPane, publish
-from beam_features.storage.resuming import by_checksum, staged_draft
 from beam_features.storage.staging import STAGED_PATH, StagedFile, prune_around
 
 
@@ -31,7 +35,9 @@ def delete_leftovers(folder: str, written_before: float) -> Cleaned:
     cleaned = Cleaned([], [], [])
     places = [posixpath.split(file.path) for file in listing.values()]
     journals = filter(None, (Journal.find(parent) for parent, name in places if name == names.JOURNAL))
+    claims = filter(None, (StoredClaim.find(parent) for parent, name in places if name == names.CLAIM))
     committing = {journal.run for journal in journals}
+    committing |= {stored.claim.run for stored in claims if not stored.claim.is_finished}
     staged = _staged(listing)
     for window, manifest in _unfinished_windows(places, staged):
         if manifest.modified < written_before:
@@ -68,9 +74,35 @@ def _unfinished_windows(
 def _finish(window: str, manifest: files.FileInfo, written_before: float) -> None:
     """Commit the window from old staged files only: a running pane may need a newer file of the same content."""
     beside = files.walk(posixpath.dirname(manifest.path)).values()
-    waiting = by_checksum(file.path for file in beside if file.modified < written_before)
+    waiting = _by_checksum(file.path for file in beside if file.modified < written_before)
     checksum = files.checksum(manifest.path)
-    draft = staged_draft(window, checksum, waiting)
+    draft = _staged_draft(window, checksum, waiting)
     staged = {name: file for name, file in draft.staged.items() if STAGED_PATH.fullmatch(file.path)}
     staged[names.MANIFEST] = StagedFile(manifest.path, manifest.size, checksum)
     publish(SealedPane(window, draft.manifest, staged))
+
+
+def _by_checksum(paths: Iterable[str]) -> dict[int, list[str]]:
+    found = defaultdict(list)
+    for path in paths:
+        found[files.checksum(path)].append(path)
+    return found
+
+
+def _staged_draft(folder: str, manifest_crc32c: int, waiting: dict[int, list[str]]) -> Draft:
+    """Staged files have random names, so `waiting` has them by checksum. Each is taken from it once."""
+
+    def find(name: str, crc32c: int) -> str:
+        path = files.join(folder, name)
+        if files.stat(path) and files.checksum(path) == crc32c:
+            return path
+        if not waiting[crc32c]:
+            raise StorageError(f"{path} was being committed, and its staged copy is gone. Restore the data set.")
+        return waiting[crc32c].pop()
+
+    def staged(file: StoredFile) -> StagedFile:
+        return StagedFile(find(file.name, file.crc32c), file.bytes, file.crc32c)
+
+    path = find(names.MANIFEST, manifest_crc32c)
+    manifest = load_versioned(Manifest, files.read_bytes(path), VERSION, path, StorageError)
+    return Draft(manifest, {file.name: staged(file) for file in (*manifest.shards, *manifest.files)}, {})

@@ -15,6 +15,10 @@ Its windows share no sidecars.
 """
 
 
+WITHDRAWN = b'{"version": 2, "withdrawn": true}\n'
+"""Takes a manifest's place during an overwrite on an object store, which cannot delete a file on a condition."""
+
+
 def check_name(name: str) -> None:
     """An overwrite deletes what a manifest names, so no name may lead out of the folder."""
     if {"", ".", ".."} & set(name.replace("\\", "/").split("/")):
@@ -67,7 +71,7 @@ class Manifest:
     split: str | None = None
     window: str | None = None
     run: str | None = None
-    """The batch job that wrote it, which must know its own output when the runner starts it again."""
+    """The batch job or conversion that wrote it. A job must know its own output when the runner starts it again."""
     gaps: tuple[str, ...] | None = None
     """The features whose absence is a missing value, and not 0: each that NaN can stand in for, and any other that
     some record lacks."""
@@ -81,8 +85,29 @@ class Manifest:
 
     @classmethod
     def read(cls, folder: str) -> "Manifest":
-        path = files.join(folder, names.MANIFEST)
-        return load_versioned(cls, files.read_bytes(path), VERSION, path, StorageError)
+        found = cls.parse(folder, files.read_bytes(files.join(folder, names.MANIFEST)))
+        if found is None:
+            raise unfinished_error(folder)
+        return found
+
+    @classmethod
+    def find(cls, folder: str) -> "Manifest | None":
+        current = files.read_current(files.join(folder, names.MANIFEST))
+        return cls.parse(folder, current.content) if current else None
+
+    @classmethod
+    def parse(cls, folder: str, content: bytes) -> "Manifest | None":
+        """None if a commit has withdrawn it."""
+        if content == WITHDRAWN:
+            return None
+        return load_versioned(cls, content, VERSION, files.join(folder, names.MANIFEST), StorageError)
+
+
+def unfinished_error(folder: str) -> StorageError:
+    advice = "Running the same job, or the same `beam-features convert`, again repairs it."
+    if names.pane_mark(folder) and not files.stat(files.join(folder, names.CLAIM)):
+        advice = "If its stream has ended, `beam-features clean` finishes it. Where that cannot, move it away."
+    return StorageError(f"{folder} has no manifest: a commit is under way, or was interrupted. {advice}")
 
 
 @dataclass(frozen=True)

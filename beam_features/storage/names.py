@@ -12,8 +12,9 @@ STATISTICS = "_statistics.pb"
 SIDECARS = (INDEX, SETTINGS, FEATRAN_SETTINGS, SCIO_SPEC, SCHEMA, STATISTICS)
 BAD_ROWS = "_bad_rows"
 STAGING = "_staging"
+CLAIM = "_claim.json"
 JOURNAL = "_commit.json"
-"""Present from the start of a commit to its end. Without a manifest beside it, the commit was interrupted."""
+"""Left by a commit of format version 1 that was interrupted."""
 MARKS = (MANIFEST, JOURNAL, INDEX)
 """The files by which the folder of a data set is known, whole or not."""
 

@@ -13,7 +13,7 @@ from beam_features.records.damage import DamagePolicy
 from beam_features.records.record_file import read_file
 from beam_features.storage import finding, names
 from beam_features.storage.blocks import StoredBlock, read_blocks
-from beam_features.storage.manifest import Manifest
+from beam_features.storage.manifest import Manifest, unfinished_error
 from beam_features.storage.same_ids import check_same_ids
 from beam_features.storage.verification import CHEAP_BYTES, StoredDataSet
 
@@ -110,5 +110,5 @@ def open_all(path: files.PathLike) -> list[Opened]:
 def _open_finished(path: str) -> Opened:
     covered = finding.find(path)
     if covered.unfinished:
-        raise finding.unfinished_error(covered.unfinished[0])
+        raise unfinished_error(covered.unfinished[0])
     return as_one(path, covered)

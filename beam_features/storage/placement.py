@@ -12,7 +12,7 @@ from beam_features import files
 from beam_features.errors import StorageError
 from beam_features.storage import names
 from beam_features.storage.journal import Journal
-from beam_features.storage.manifest import Manifest
+from beam_features.storage.manifest import Index, Manifest
 
 _PASSED_OVER = ("_", ".")
 
@@ -109,15 +109,17 @@ def _is_below(name: str, targets: Sequence[str]) -> bool:
 
 
 def _is_data_set(folder: str) -> bool:
+    """Whole or not."""
     with suppress(StorageError):
-        return bool(_manifest_in(folder) or Journal.find(folder))
+        has_index = files.stat(files.join(folder, names.INDEX))
+        return bool(_manifest_in(folder) or (has_index and Index.read(folder)) or Journal.find(folder))
     return False
 
 
 def _manifest_in(folder: str) -> Manifest | None:
     """None too for another tool's manifest, and where the job may not look, as is usual above its output."""
     with suppress(StorageError):
-        return Manifest.read(folder) if files.stat(files.join(folder, names.MANIFEST)) else None
+        return Manifest.find(folder)
     return None
 
 

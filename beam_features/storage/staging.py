@@ -15,12 +15,14 @@ import crc32c
 
 from beam_features import files
 from beam_features.errors import StorageError
+from beam_features.files.in_use import InUse
 from beam_features.storage import names
 
 RUN = "[0-9a-f]{32}"
 _FILE = "[0-9a-f]{32}"
 _STREAM = "stream-"
-_STAGED_BY_BATCH = re.compile(f"{RUN}/{_FILE}")
+STAGED_NAME = re.compile(f"{RUN}/{_FILE}")
+"""Of a batch job's file, within `_staging/`."""
 STAGED_PATH = re.compile(f".*/{names.STAGING}/(?:{_STREAM})?(?P<run>{RUN})/{_FILE}", re.DOTALL)
 
 
@@ -47,7 +49,12 @@ class Staging:
 
     def create(self, *, durable: bool = True, name: str | None = None) -> "StagingWriter":
         """A `name` must be as the default ones are: the hex digits of a new UUID."""
-        return StagingWriter(files.join(self.folder, name or uuid.uuid4().hex), durable=durable)
+        writer = StagingWriter(files.join(self.folder, name or uuid.uuid4().hex), durable=durable)
+        vars(self)["_in_use"] = InUse(self.folder)
+        return writer
+
+    def __reduce__(self) -> tuple[type["Staging"], tuple[str, str]]:
+        return Staging, (self.root, self.run)
 
     def write(self, content: bytes, name: str | None = None) -> StagedFile:
         with self.create(name=name) as writer:
@@ -63,12 +70,13 @@ class Staging:
         files.delete(sorted(self.paths()))
         _prune(self.folder)
 
-    def discard_others(self) -> None:
-        """Delete what any other batch job staged here."""
-        folder = files.join(self.root, names.STAGING)
-        staged = {name: found for name, found in files.walk(folder).items() if _STAGED_BY_BATCH.fullmatch(name)}
-        files.delete([found.path for name, found in staged.items() if not name.startswith(self.run)])
-        files.prune(folder)
+
+def staged_name(path: str) -> str:
+    return "/".join(path.split("/")[-2:])
+
+
+def staged_path(root: str, name: str) -> str:
+    return files.join(root, names.STAGING, name)
 
 
 def prune_around(staged_path: str) -> None:

@@ -76,14 +76,14 @@ def test_a_fit_that_differs_by_rounding_is_still_the_same_job(tmp_path):
 
 def test_the_commit_may_run_again_with_its_side_inputs_in_another_order(tmp_path, monkeypatch):
     drafts, notes = [], []
-    commit, commit_step = write_batch.commit, write_batch._commit
+    commit, commit_step = Destination.commit, write_batch._commit
 
     def twice(wanted, shards, packed, *rest):
         notes.extend(packed)
         commit_step(wanted, list(shards), notes, *rest)
         return commit_step(wanted, list(shards)[::-1], notes[::-1], *rest)
 
-    monkeypatch.setattr(write_batch, "commit", lambda *given: drafts.append(given[1][""]) or commit(*given))
+    monkeypatch.setattr(Destination, "commit", lambda *given: drafts.append(given[1][""]) or commit(*given))
     instead_of_the_commit_step(monkeypatch, twice)
     with pipeline(4) as p:
         _ = bundles(p, 16) | bf.ExtractFeatures(SPEC) | bf.SaveAsTfExampleFile(tmp_path, statistics=True, num_shards=2)

@@ -2,12 +2,15 @@
 
 import json
 
+import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 import pytest
 
 import beam_features as bf
-from tests.running import collect, manifest, pipeline, records_of, save, set_aside, written
+from beam_features.engine.ledger import Ledger
+from tests.running import collect, contents, manifest, pipeline, records_of, save, set_aside, written
+from tests.storage.jobs import Job, read
 
 SPEC = bf.FeatureSpec().required("id", bf.Passthrough()).optional("id", bf.StandardScaler("z"))
 SHARES = {"splits": {"train": 0.8, "test": 0.2}}
@@ -113,7 +116,54 @@ def test_an_incremental_vocabulary_only_appends(tmp_path):
 def test_summaries_of_another_spec_or_a_newer_release_are_refused(tmp_path):
     run_day(tmp_path, "day1", "ab")
     with pytest.raises(bf.SettingsError, match='saved for another spec: "x" differs'):
-        run_day(tmp_path, "day2", "ab", DAILY.filter(lambda transformer: transformer.name == "c"))
+        run_day(tmp_path, "day2", "ab", bf.FeatureSpec().optional("x", bf.QuantileBucket(num_buckets=4)))
     (tmp_path / "summaries/day1.json").write_text('{"version": 99}')
     with pytest.raises(bf.SettingsError, match="format version 99"):
         run_day(tmp_path, "day2", "ab")
+
+
+MEAN = bf.FeatureSpec().required("x", bf.StandardScaler())
+
+
+def mean_of_day(tmp_path, day, x, **options):
+    save([{"x": x}], MEAN, tmp_path / day, {"summaries": tmp_path / "summaries", "period": day}, **options)
+    return bf.FittedSpec.load(tmp_path / day).inverse("x", [0])[0]
+
+
+def test_a_day_counts_only_with_the_rows_of_its_committed_data_set(tmp_path, monkeypatch):
+    def die(*_):
+        raise RuntimeError("killed")
+
+    mean_of_day(tmp_path, "1", 1)
+    saved = contents(tmp_path / "summaries")
+    mean_of_day(tmp_path, "1", 1000, if_exists="skip")
+    assert contents(tmp_path / "summaries") == saved
+    with pytest.raises(RuntimeError, match="killed"), pipeline() as p:
+        history = {"summaries": tmp_path / "summaries", "period": "2"}
+        extracted = records_of(p, [{"x": 1000}]) | bf.ExtractFeatures(MEAN, **history)
+        _ = extracted.examples | beam.Map(die) | bf.SaveAsTfExampleFile(tmp_path / "2", extracted)
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="killed"):
+        patch.setattr(Ledger, "count", die)
+        mean_of_day(tmp_path, "3", 3)
+    assert not (tmp_path / "summaries/3.json").exists()
+    mean_of_day(tmp_path, "3", 1000, if_exists="skip")
+    assert mean_of_day(tmp_path, "4", 8) == 4
+
+
+def test_without_a_save_a_day_counts_once_all_its_rows_are_extracted(tmp_path):
+    for day, x in ("1", 1), ("2", 3):
+        with pipeline() as p:
+            extracted = records_of(p, [{"x": x}]) | bf.ExtractFeatures(MEAN, summaries=tmp_path, period=day)
+            settings = collect(extracted.settings)
+    assert bf.FittedSpec.from_json(settings()[0]).inverse("x", [0]) == [2]
+
+
+def test_the_version_to_replace_is_read_before_the_rows_are(tmp_path):
+    def overtake(row):
+        Job("rival").run(tmp_path)
+        return row
+
+    with pytest.raises(bf.StorageError, match="Another job has written"), pipeline() as p:
+        rows = records_of(p, [{"x": 1}]) | beam.GroupBy(len) | beam.FlatMapTuple(lambda _, rows: map(overtake, rows))
+        _ = rows | bf.ExtractFeatures(MEAN) | bf.SaveAsTfExampleFile(tmp_path, if_exists="overwrite")
+    assert read(tmp_path) == Job("rival").records()

@@ -1,5 +1,6 @@
 """A job over CSV files, through the same parts and engine as a pipeline's, but in this process."""
 
+import uuid
 from collections import defaultdict
 from dataclasses import replace
 
@@ -49,17 +50,28 @@ def apply(parts, fitted):
 
 
 def fit_and_apply(
-    data, spec, splits=None, split_by=None, summaries=None, period=None, keep_ids=None, where=None, **naming
+    data,
+    spec,
+    splits=None,
+    split_by=None,
+    summaries=None,
+    period=None,
+    keep_ids=None,
+    where=None,
+    window=None,
+    **naming,
 ):
     """As `ExtractFeatures`, on parts, a table or records. Gives the stored settings, and the rows of each split."""
     plan = replace(spec.plan, naming=Naming(**naming))
     parts = data if isinstance(data, list) and isinstance(data[0], Part) else [HeldRows(list(batches_of(data)))]
-    history = History(summaries, period, plan) if summaries else None
+    history = History(summaries, period, plan, window) if summaries else None
     fit = Fit(plan, RowPolicy(), RowSelection.of(splits, split_by, where), history)
     done = fit_in_memory(fit, Earlier(keep_ids, history), parts)
     settings = bf.FittedSpec(done.plan).to_json()
     if history:
-        done.commit(history, settings)
+        run = uuid.uuid4().hex
+        history.ledger.prepare(done.saved_in(history, settings), run)
+        history.ledger.count(run)
     batches = (batch for part in parts for batch in part.batches(fit.needs.columns, done.files))
     rows = defaultdict(list)
     for features in Application(Program(done.plan, fitting=True), RowPolicy(), fit.selection).features(batches):

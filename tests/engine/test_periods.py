@@ -3,15 +3,18 @@
 import os
 import random
 import shutil
+from collections import Counter
 
 import numpy as np
 import pytest
+import yaml
 
 import beam_features as bf
 from beam_features.plan.meanings import Meanings
 from tests.cli.test_record_commands import run
 from tests.engine.jobs import fit_and_apply
 from tests.running import as_dict, save
+from tests.storage.simulation import Bucket, in_place_of_all_stores
 from tests.stored.test_stored_formats import STORED
 
 pytestmark = pytest.mark.filterwarnings("ignore::beam_features.BeamFeaturesWarning")
@@ -216,3 +219,87 @@ def test_days_parse_as_one_after_a_one_hot_has_grown(layout, tmp_path):
     (batch,) = bf.Dataset.open(tmp_path / "days/*").batch(3).parse()
     matrix = batch["c"].to_dense() if layout == "vector" else np.stack([batch["c_b"], batch["c_a"]], axis=1)
     assert matrix.tolist() == [[1, 0], [0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize("names", [["2026-01-30", "2026-01-31", "2026-02-01", "2026-03-01", "2026-03-02"], "edcba"])
+def test_a_window_fits_on_the_latest_periods_also_when_they_run_again_in_any_order(names, tmp_path):
+    values = dict(zip(names, [1, 2, 4, 8, 16], strict=True))
+    expected = dict(zip(names, [1, 3 / 2, 7 / 3, 14 / 3, 28 / 3], strict=True))
+    for name in [*names, *random.Random(1).sample(list(names), 5)]:
+        fitted = fit(tmp_path, name, [{"x": values[name]}], MEAN, window=3)
+        assert fitted.inverse("x", [0]) == pytest.approx([expected[name]])
+
+
+def test_a_label_that_has_left_the_window_keeps_its_id(tmp_path):
+    spec = bf.FeatureSpec().optional("c", bf.Vocabulary())
+    fits = [fit(tmp_path, str(day), [{"c": label}], spec, window=1) for day, label in enumerate("zyx")]
+    assert fits[-1].inverse("c", [0, 1, 2]) == ["z", "y", "x"]
+
+
+def test_under_a_window_a_late_day_makes_as_many_requests_as_an_early_one():
+    requests = Counter()
+    with in_place_of_all_stores(Bucket()) as bucket:
+        for day in range(12):
+            bucket.before = lambda day=day: requests.update([day])
+            fit("sim://bucket/summaries", str(day), [{"x": day}], MEAN, window=3)
+    assert requests[1] < requests[3] == requests[11]
+
+
+@pytest.mark.parametrize("window", [0, -1, 1.5, "7", True])
+def test_a_window_is_a_number_of_periods(window):
+    with pytest.raises(bf.UsageError, match="window must be a whole number"):
+        bf.ExtractFeatures(MEAN, summaries="summaries", period="1", window=window)
+
+
+def test_transformers_come_and_go_and_the_others_keep_their_summaries(tmp_path):
+    labels = bf.FeatureSpec().optional("c", bf.Vocabulary())
+    more = bf.FeatureSpec().optional("x", bf.MaxAbsScaler("top")).required("x", bf.StandardScaler())
+    days = [
+        (labels.required("x", bf.StandardScaler()), {"c": "b", "x": 9}),
+        (more, {"c": "unread", "x": 2}),
+        (MEAN, {"c": "unread", "x": 4}),
+        (more.optional("c", bf.Vocabulary()), {"c": "a", "x": 1}),
+    ]
+    for window in None, 1:
+        fits = [fit(tmp_path / str(window), str(n), [row], spec, window=window) for n, (spec, row) in enumerate(days)]
+        assert fits[3].inverse("c", [0, 1]) == ["b", "a"]
+        if window is None:
+            assert [fitted.inverse("x", [0])[0] for fitted in fits] == [9, 5.5, 5, 4]
+            assert fits[3].inverse("top", [1]) == [2]
+
+
+def test_a_step_that_comes_back_to_a_shared_vocabulary_takes_its_newer_ids(tmp_path):
+    one = bf.FeatureSpec().optional("c", bf.Vocabulary(shared="all"))
+    both = one.optional("d", bf.Vocabulary(shared="all"))
+    for day, (spec, c, d) in enumerate([(both, "m", "m"), (one, "z", "m"), (both, "a", "a")]):
+        fitted = fit(tmp_path, str(day), [{"c": c, "d": d}] * (day + 1), spec)
+    assert fitted.inverse("c", [0, 1, 2]) == fitted.inverse("d", [0, 1, 2]) == ["m", "z", "a"]
+
+
+def test_a_new_transformers_share_of_missing_values_is_among_its_own_rows(tmp_path):
+    fit(tmp_path, "1", [{"x": 1}] * 6, MEAN)
+    fitted = fit(tmp_path, "2", [{"x": 1, "y": 1}, {"x": 1, "y": None}], MEAN.optional("y", bf.MaxAbsScaler()))
+    assert fitted.plan.learned.missing["step:y"] == 0.5
+
+
+def test_stored_summaries_of_version_1_serve_a_spec_with_one_more_transformer_in_front(tmp_path):
+    means = []
+    for name in "same", "more":
+        shutil.copytree(STORED / "summaries", tmp_path / name / "version-1/summaries")
+        job = yaml.safe_load((STORED.parent / "job.yaml").read_text())
+        if name == "more":
+            next(iter(job["specs"].values())).insert(
+                0, {"column": "size", "transformer": "MaxAbsScaler", "name": "top"}
+            )
+        (tmp_path / name / "job.yaml").write_text(yaml.safe_dump(job, sort_keys=False))
+        (tmp_path / name / "rows.csv").write_text("day,colour,size\n2026-01-05,blue,8\n")
+        os.rename(tmp_path / name / "version-1/summaries/first.json", tmp_path / name / "version-1/summaries/old.json")
+        run("run", tmp_path / name / "job.yaml")
+        means += bf.FittedSpec.load(tmp_path / name / "version-1/gzip").inverse("size", [0])
+    assert means[0] == means[1] != 8
+
+
+def test_the_summaries_of_another_job_are_refused(tmp_path):
+    mean_after(tmp_path, "1", 1)
+    with pytest.raises(bf.SettingsError, match="none of these transformers"):
+        fit(tmp_path, "2", [{"y": 1}], bf.FeatureSpec().required("y", bf.StandardScaler()))

@@ -23,7 +23,6 @@ from beam_features.batch.origin import Notations
 from beam_features.cli import main
 from beam_features.readers.csv import CsvReader
 from beam_features.readers.parquet import ParquetReader
-from beam_features.storage.commit import commit
 from beam_features.storage.panes import publish
 from tests import main_job
 from tests.beam.test_write_stream import stream
@@ -135,10 +134,15 @@ def test_an_overwrite_takes_glob_characters_literally_and_keeps_foreign_files(ro
     Job("old", 3).run(folder)
     Job("far", 3).run(lookalike)
     staged = Job("new", 8).stage(folder)  # Two of its shards are files of no bytes.
-    commit(*staged)
-    commit(*staged)
+    staged.run()
+    staged.run()
     assert (read(folder), read(lookalike)) == (Job("new").records(), Job("far").records())
-    assert [name for name in files.walk(folder) if name[0] == "_"] == ["_index.json", "_manifest.json", "_notes.txt"]
+    assert [name for name in files.walk(folder) if name[0] == "_"] == [
+        "_claim.json",
+        "_index.json",
+        "_manifest.json",
+        "_notes.txt",
+    ]
 
 
 def test_globs_match_what_they_match_on_a_disk(root, tmp_path):

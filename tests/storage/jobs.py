@@ -10,11 +10,12 @@ from beam_features import files
 from beam_features.errors import StorageError
 from beam_features.files.local import LocalStore
 from beam_features.records.framing import frame_records
-from beam_features.storage.commit import commit, should_write
+from beam_features.storage.commit import Commit, begin
 from beam_features.storage.drafting import DataSetContents, draft
 from beam_features.storage.options import SaveOptions
 from beam_features.storage.spool import Framed
 from beam_features.storage.staging import Staging
+from beam_features.storage.survey import survey
 from beam_features.storage.writer import stage_shards
 
 
@@ -31,17 +32,23 @@ class Job:
     def records(self, split=""):
         return [f"{self.tag} {split} {number}".encode() for number in range(6)]
 
-    def stage(self, root):
-        staging, options, drafts = Staging(str(root)), SaveOptions("none", num_shards=self.shards), {}
+    def drafts(self, staging, run=None):
+        options, drafts = SaveOptions("none", num_shards=self.shards), {}
         for split in self.splits:
-            contents = DataSetContents(split=split or None, set_aside=[staging.write(b"{}\n")] if self.bad_rows else [])
+            set_aside = [staging.write(b"{}\n")] if self.bad_rows else []
             shards = stage_shards(staging, [Framed(*frame_records(self.records(split)))], options)
-            drafts[split] = draft(shards, contents, options)
-        return staging, drafts, self.if_exists
+            drafts[split] = draft(shards, DataSetContents(split=split or None, set_aside=set_aside, run=run), options)
+        return drafts
+
+    def stage(self, root, version=None):
+        """The commit, which is yet to be run."""
+        version = version or survey(str(root), self.splits).version
+        staging = Staging(str(root))
+        return Commit(staging, self.drafts(staging), self.if_exists, version)
 
     def run(self, root):
-        if should_write(str(root), self.splits, self.if_exists):
-            commit(*self.stage(root))
+        if version := begin(str(root), self.splits, self.if_exists):
+            self.stage(root, version).run()
 
 
 def read(folder):

@@ -1,8 +1,10 @@
 import itertools
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pytest
 
 import beam_features as bf
 from beam_features.errors import DataSetExistsError, StorageError
-from beam_features.storage.commit import commit, should_write
+from beam_features.storage.commit import begin
 from tests.storage.jobs import Job, fails, on_disk, read, tree
 
 SPLITS = ("train", "test")
@@ -94,8 +96,8 @@ def test_the_final_step_can_be_retried_after_any_failure_and_after_success(name,
     for step in itertools.count():
         root = prepared(tmp_path / str(step), old)
         staged = new.stage(root)
-        failed = fails(lambda: commit(*staged), step, like_a_bucket=True)  # noqa: B023
-        commit(*staged)
+        failed = fails(staged.run, step, like_a_bucket=True)
+        staged.run()
         assert tree(root) == wanted, step
         if not failed:
             break
@@ -163,6 +165,30 @@ def test_a_full_disk_leaves_the_old_data_whole(tmp_path):
     assert int(python("overwrite_with_ever_more_room(sys.argv[1])", tmp_path, under=mounted)) > 4
 
 
+def rerun_on_a_disk_that_just_fits(folder):
+    root, job = Path(folder, "out"), Job("new", 8)
+    ballast = Path(folder, "ballast")
+    for free in itertools.count():
+        ballast.unlink(missing_ok=True)
+        ballast.write_bytes(bytes((os.statvfs(folder).f_bavail - free) * os.statvfs(folder).f_frsize))
+        with suppress(StorageError):
+            job.run(root)
+            break
+        shutil.rmtree(root)
+    for step in itertools.count():
+        shutil.rmtree(root)
+        if not killed(lambda: job.run(root), step):
+            return print(step)
+        replace(job, if_exists="skip").run(root)
+        assert is_whole(root, job)
+
+
+@pytest.mark.peers
+def test_a_killed_job_runs_again_on_a_disk_that_just_fits_it(tmp_path):
+    mounted = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=512k tmpfs "$0" && exec "$@"', tmp_path]
+    assert int(python("rerun_on_a_disk_that_just_fits(sys.argv[1])", tmp_path, under=mounted)) > 20
+
+
 def test_a_job_that_starts_does_not_clear_what_it_has_itself_staged(tmp_path):
     first, second = Job("old"), Job("new")
     for step in itertools.count():
@@ -170,8 +196,8 @@ def test_a_job_that_starts_does_not_clear_what_it_has_itself_staged(tmp_path):
         if not fails(lambda: first.run(root), step):  # noqa: B023
             break
         staged = second.stage(root)
-        assert should_write(str(root), None, "overwrite")  # A runner may check the folder this late.
-        commit(*staged)
+        version = begin(str(root), None, "overwrite", staged.staging.run)  # A runner may check the folder this late.
+        staged._replace(version=version).run()
         assert is_whole(root, second)
 
 
@@ -181,7 +207,7 @@ def test_a_foreign_file_in_the_way_is_refused_and_kept(name, tmp_path):
     with pytest.raises(StorageError, match="not part of a data set"):
         Job("new").run(tmp_path)
     with pytest.raises(StorageError, match="not part of a data set"):
-        commit(*Job("new").stage(tmp_path))
+        Job("new").stage(tmp_path).run()
     assert tree(tmp_path) == {name: b"mine"}
 
 
@@ -212,4 +238,4 @@ def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(tmp_path, monkeyp
 
     with monkeypatch.context() as patch, pytest.raises(StorageError, match="cannot list: Permission denied"):
         patch.setattr(os, "scandir", refuse)
-        should_write(str(tmp_path), None, "error")
+        begin(str(tmp_path), None, "error")

@@ -8,7 +8,7 @@ import pytest
 
 import beam_features as bf
 from beam_features.readers.record_files import RecordReader
-from beam_features.storage.journal import Journal
+from beam_features.storage.manifest import WITHDRAWN
 from beam_features.storage.opening import open_all
 from tests.cli.test_record_commands import run
 from tests.dataset.folders import tfrecord, write_folder
@@ -29,9 +29,8 @@ def save(folder, shards=2, **manifest):
     return [row for shard in rows for row in shard]
 
 
-def interrupt(folder, run="1" * 32):
-    (folder / "_manifest.json").unlink()
-    (folder / "_commit.json").write_bytes(Journal(run=run, files=(), manifest_crc32c=1, is_split=False).encode())
+def interrupt(folder):
+    (folder / "_manifest.json").write_bytes(WITHDRAWN)
 
 
 def begin_window(stream, number):
@@ -70,8 +69,6 @@ class Tree:
             self.is_harmed = True
             shard = rng.choice(list(self.committed))
             rng.choice([Path.unlink, lambda path: path.write_bytes(b""), lambda path: interrupt(path.parent)])(shard)
-            if (shard.parent / "_commit.json").exists() and "pane" in shard.parent.name:
-                (shard.parent / "_commit.json").unlink()
         if links:
             (root / "latest").symlink_to(root / "d0")
             inside = [shard for shard in self.committed if shard.is_relative_to(root / "d0")]
@@ -172,7 +169,7 @@ def test_only_a_window_that_was_never_committed_is_passed_over(tmp_path):
         with pytest.raises(bf.StorageError, match="has no manifest"):
             open_all(tmp_path / pattern)
     save(tmp_path / pane(2), window="w")
-    interrupt(tmp_path / pane(2), run="0" * 32)
+    (tmp_path / pane(2) / "_manifest.json").rename(tmp_path / pane(2) / "_claim.json")
     with pytest.raises(bf.StorageError, match="the same `beam-features convert`"):
         read(tmp_path)
 

@@ -14,7 +14,6 @@ from click.testing import CliRunner
 import beam_features as bf
 from beam_features.cli import main
 from beam_features.records.framing import frame_records
-from beam_features.storage.commit import commit
 from beam_features.storage.drafting import DataSetContents, draft
 from beam_features.storage.options import SaveOptions
 from beam_features.storage.panes import publish, seal
@@ -162,9 +161,9 @@ def test_clean_finishes_a_window_whose_job_ended_in_the_middle_of_its_commit(tmp
 
 def test_clean_keeps_the_files_of_an_interrupted_commit(tmp_path):
     job = Job("new").stage(tmp_path)
-    assert any(fails(lambda: commit(*job), step) and (tmp_path / "_commit.json").exists() for step in range(99))
+    assert any(fails(job.run, step) and (tmp_path / "_claim.json").exists() for step in range(99))
     assert "Deleted 0 staged files" in command("clean", tmp_path, "--older-than=0s").output
-    commit(*job)
+    job.run()
     assert list(bf.Dataset.open(tmp_path)) == Job("new").records()
 
 

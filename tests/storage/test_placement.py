@@ -9,7 +9,6 @@ import pytest
 import beam_features as bf
 from beam_features import files
 from beam_features.errors import DataSetExistsError, StorageError
-from beam_features.storage.commit import commit
 from beam_features.storage.manifest import Manifest
 from beam_features.storage.panes import publish
 from beam_features.storage.placement import check_stream
@@ -89,7 +88,7 @@ def test_what_appears_while_a_job_runs_is_not_hidden(tmp_path):
     staged = Job("new").stage(tmp_path)
     stream(tmp_path)
     with pytest.raises(StorageError, match="holds a stream"):
-        commit(*staged)
+        staged.run()
     assert read(tmp_path) == RECORDS
 
 

@@ -15,11 +15,12 @@ import beam_features as bf
 from beam_features.records.compression import CompressionCodec
 from beam_features.records.framing import frame_records
 from beam_features.storage import spool, spool_files
-from beam_features.storage.commit import commit
+from beam_features.storage.commit import Commit
 from beam_features.storage.drafting import DataSetContents, draft
 from beam_features.storage.options import SaveOptions
 from beam_features.storage.spool import Framed, spool_all
 from beam_features.storage.staging import Staging
+from beam_features.storage.survey import survey
 from beam_features.storage.writer import stage_shards
 from tests.dataset.folders import example, flip, tfrecord
 from tests.running import contents
@@ -31,7 +32,12 @@ def write(folder, batches, **options):
     framed = [Framed(*frame_records(batch), (number,)) for number, batch in enumerate(batches)]
     staging = Staging(str(folder))
     shards = stage_shards(staging, framed, SaveOptions(**options))
-    commit(staging, {"": draft(shards, DataSetContents(), SaveOptions(**options))}, "error")
+    Commit(
+        staging,
+        {"": draft(shards, DataSetContents(), SaveOptions(**options))},
+        "error",
+        survey(staging.root, ()).version,
+    ).run()
     return sorted(Path(folder).glob("part-*"))
 
 

@@ -1,0 +1,167 @@
+"""Which periods of an incremental fit count, and how one comes to.
+
+The fit writes its files, which nothing lists yet. Just before the data set is committed, `prepare` reserves the new ids
+and notes the files under the name of the run. `count` lists them once that run's data set is there. Any later run of
+the period can do that too, so a kill in between loses nothing.
+"""
+
+import glob
+import hashlib
+import posixpath
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from beam_features import files
+from beam_features.engine.periods import periods_before
+from beam_features.engine.saved_period import SAVED_FILE, Period
+from beam_features.errors import SettingsError, StorageError
+from beam_features.plain import dump_versioned, load_versioned
+from beam_features.plan.retired import with_retired
+from beam_features.plan.settings import FILE_NAME
+
+_ORDER = "_order.json"
+_ORDER_VERSION = 1
+
+
+@dataclass(frozen=True)
+class _Order:
+    periods: tuple[str, ...]
+    """By their first commit."""
+
+
+class FittedPeriod(NamedTuple):
+    """A fit that does not count yet."""
+
+    period: Period
+    earlier: tuple[str, ...]
+    """The periods that it saw."""
+    ids_seen: str | None
+    """The digest of the ids that it kept. None if others have given out more than it has, so that it reserves none."""
+
+
+@dataclass(frozen=True)
+class Ledger:
+    folder: str
+    period: str
+    window: int | None = None
+
+    @property
+    def ids_path(self) -> str:
+        """Of the settings that have every id that was ever given out."""
+        return self.path(FILE_NAME)
+
+    def path(self, name: str) -> str:
+        return files.join(self.folder, name)
+
+    def counted(self) -> list[str]:
+        """By their first commit. Those that version 1 saved go by the time of their file."""
+        times = {
+            posixpath.basename(file.path).removesuffix(".json"): file.modified
+            for file in files.match(files.join(glob.escape(self.folder), "*.json"))
+        }
+        known = [name for name in self._order()[0] if name in times]
+        others = (name for name in times.keys() - known if not name.startswith("_"))
+        return [*known, *sorted(others, key=lambda name: (times[name], name))]
+
+    def earlier(self, counted: list[str]) -> tuple[str, ...]:
+        """Those that this period's fit sees, the latest last."""
+        before = periods_before(self.period, counted)
+        return tuple(before if self.window is None else before[max(len(before) - self.window + 1, 0) :])
+
+    def read(self, period: str) -> Period:
+        path = self.path(f"{period}.json")
+        return Period.parse(files.read_bytes(path), path)
+
+    def read_saved(self, path: str) -> bytes:
+        try:
+            return files.read_bytes(path)
+        except StorageError as error:
+            if not isinstance(error.__cause__, FileNotFoundError):
+                raise
+            raise StorageError(
+                f"{path} is gone. If its period has just run again, run this one again too. If not, delete that "
+                "period's .json file in the summaries folder, and run it again with --overwrite.",
+                file=path,
+            ) from None
+
+    def prepare(self, fitted: FittedPeriod, run: str) -> None:
+        """Raises if another period has got in the way since the fit."""
+        for name in sorted(set(self.earlier(self.counted())) - set(fitted.earlier)):
+            raise self._overtaken(f'The earlier period "{name}" was committed')
+        ready = self._ready_name(run)
+        present = {f"{self.period}/{name}" for name in files.walk(self.path(self.period))}
+        if not present.issuperset(fitted.period.files):
+            raise self._overtaken("Another run of this period was committed")
+        leftovers = sorted(filter(SAVED_FILE.fullmatch, present - {*fitted.period.files, ready}))
+        before, _ = self._own()
+        period = replace(fitted.period, follows=before.settings if before else None, leftovers=tuple(leftovers))
+        files.replace_bytes(self.path(ready), period.encode())
+        if fitted.ids_seen is not None:
+            self._reserve_ids(fitted)
+
+    def count(self, run: str) -> None:
+        """Call it once this run's data set is committed. It does nothing for a run that has been counted."""
+        ready_path = self.path(self._ready_name(run))
+        ready = files.read_current(ready_path)
+        if ready is None:
+            return
+        period = Period.parse(ready.content, ready_path)
+        listed, current = self._own()
+        if (listed.settings if listed else None) == period.follows != period.settings:
+            self._note_order()
+            files.swap(self.path(f"{self.period}.json"), current, ready.content)
+            listed, _ = self._own()
+        leftovers = listed.leftovers if listed and listed.settings == period.settings else ()
+        files.delete([self.path(name) for name in leftovers])
+        files.delete([ready_path])
+
+    def discard(self, fitted: FittedPeriod) -> None:
+        """Delete the files of a fit whose data set is not to be written, unless an earlier attempt wrote it."""
+        listed, _ = self._own()
+        if not (listed and listed.settings == fitted.period.settings):
+            files.delete([self.path(name) for name in fitted.period.files])
+            files.prune(self.path(self.period), below=False)
+
+    def _own(self) -> tuple[Period | None, files.Current | None]:
+        path = self.path(f"{self.period}.json")
+        current = files.read_current(path)
+        return Period.parse(current.content, path) if current else None, current
+
+    def _ready_name(self, run: str) -> str:
+        return f"{self.period}/ready-{run}.json"
+
+    def _reserve_ids(self, fitted: FittedPeriod) -> None:
+        assert fitted.period.settings
+        current = files.read_current(self.ids_path)
+        settings = self.read_saved(self.path(fitted.period.settings))
+        if current:
+            settings = with_retired(settings, fitted.period.plan, current.content, self.ids_path)
+            if settings == current.content:
+                return
+        if digest_of(current) != fitted.ids_seen or not files.swap(self.ids_path, current, settings):
+            raise self._overtaken("Another period gave out ids")
+
+    def _order(self) -> tuple[tuple[str, ...], files.Current | None]:
+        path = self.path(_ORDER)
+        current = files.read_current(path)
+        if current is None:
+            return (), None
+        return load_versioned(_Order, current.content, _ORDER_VERSION, path, SettingsError).periods, current
+
+    def _note_order(self) -> None:
+        """If a rival is faster, this period goes by the time of its file until the next one notes it."""
+        known, current = self._order()
+        periods = tuple(dict.fromkeys([*self.counted(), self.period]))
+        if periods != known:
+            files.swap(self.path(_ORDER), current, dump_versioned(_Order(periods), _ORDER_VERSION).encode())
+
+    def _overtaken(self, event: str) -> StorageError:
+        return StorageError(
+            f'{event} in {self.folder} while "{self.period}" ran, so this run commits nothing. '
+            "Run it again, and run one period at a time.",
+            option="period",
+        )
+
+
+def digest_of(ids: files.Current | None) -> str:
+    return hashlib.sha256(ids.content if ids else b"").hexdigest()
