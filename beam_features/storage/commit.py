@@ -203,12 +203,21 @@ def _tidied(root: str, targets: Sequence[str], run: str | None) -> Survey:
         with suppress(OvertakenError):
             release(found.stored)
         found = survey(root, targets)
+    _clear_dead_runs(found, run)
+    return found
+
+
+def _clear_dead_runs(found: Survey, run: str | None) -> None:
+    claim = found.open_claim
     spared = {run, claim.run if claim and claim.is_resumable else None}
     for other in {name.partition("/")[0] for name in found.staged} - spared:
-        staging = Staging(root, other)
+        staging = Staging(found.root, other)
         if is_abandoned(staging.folder):
             staging.discard()
-    return found
+            if claim and claim.run == other:  # Nothing can complete these folders now.
+                unfinished = (folder for folder in found.folders.values() if not folder.manifest)
+                shards = ((one.path, name) for one in unfinished for name in filter(names.is_shard_name, one.ours))
+                files.delete([files.join(*place) for place in shards])
 
 
 def _check_place(found: Survey, targets: Sequence[str], like: Manifest | None) -> None:

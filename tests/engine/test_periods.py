@@ -295,7 +295,7 @@ def test_stored_summaries_of_version_1_serve_a_spec_with_one_more_transformer_in
         (tmp_path / name / "rows.csv").write_text("day,colour,size\n2026-01-05,blue,8\n")
         os.rename(tmp_path / name / "version-1/summaries/first.json", tmp_path / name / "version-1/summaries/old.json")
         run("run", tmp_path / name / "job.yaml")
-        means += bf.FittedSpec.load(tmp_path / name / "version-1/gzip").inverse("size", [0])
+        means.extend(bf.FittedSpec.load(tmp_path / name / "version-1/gzip").inverse("size", [0]))
     assert means[0] == means[1] != 8
 
 

@@ -175,10 +175,12 @@ def rerun_on_a_disk_that_just_fits(folder):
             job.run(root)
             break
         shutil.rmtree(root)
+    os.truncate(ballast, ballast.stat().st_size - 2 * os.statvfs(folder).f_frsize)  # For a dead claim and its index.
     for step in itertools.count():
         shutil.rmtree(root)
         if not killed(lambda: job.run(root), step):
-            return print(step)
+            print(step)
+            return
         replace(job, if_exists="skip").run(root)
         assert is_whole(root, job)
 
