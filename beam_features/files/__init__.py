@@ -119,6 +119,12 @@ def walk(folder: str) -> dict[str, FileInfo]:
         return dict(sorted(_store(folder).walk(folder.rstrip("/") or folder)))
 
 
+def files_in(folder: str) -> dict[str, FileInfo]:
+    """As `walk`, but without what lies in deeper folders, which an object store then does not list."""
+    with explained("list", folder):
+        return dict(sorted(_store(folder).files_in(folder.rstrip("/") or folder)))
+
+
 def first_children(folder: str) -> list[str]:
     """The names of the files and folders in a folder. An object store gives those that one request finds."""
     with explained("list", folder):

@@ -44,6 +44,10 @@ class LocalStore:
                 if found := self.stat(os.path.join(parent, name)):
                     yield os.path.relpath(found.path, folder).replace(os.sep, "/"), found
 
+    def files_in(self, folder: str) -> Iterator[tuple[str, FileInfo]]:
+        _, _, names = next(os.walk(folder, onerror=raise_unless_missing), (folder, [], []))
+        return ((name, found) for name in names if (found := self.stat(os.path.join(folder, name))))
+
     def first_children(self, folder: str) -> list[str]:
         return os.listdir(folder)
 

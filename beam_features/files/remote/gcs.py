@@ -15,7 +15,7 @@ from google.cloud.storage import Blob
 from google.cloud.storage.retry import DEFAULT_RETRY
 
 from beam_features.files.remote.object_store import ObjectStore, StoredObject, bucket_and_key
-from beam_features.files.store import FileInfo
+from beam_features.files.store import Current, FileInfo
 
 
 class GcsStore(ObjectStore):
@@ -45,6 +45,13 @@ class GcsStore(ObjectStore):
 
     def upload(self, path: str, file: BinaryIO, size: int) -> None:
         self._blob(path).upload_from_file(file, size=size, retry=DEFAULT_RETRY)
+
+    def get(self, path: str) -> Current:
+        blob = self._blob(path)
+        return Current(blob.download_as_bytes(raw_download=True, checksum=None), str(blob.generation or 1))
+
+    def put_if(self, path: str, old: Current | None, content: bytes) -> None:
+        self._blob(path).upload_from_string(content, if_generation_match=int(old.version) if old else 0)
 
     def copy(self, source: str, target: str) -> None:
         old = self._blob(source)

@@ -56,6 +56,13 @@ class ObjectStore(ABC):
     def status_of(self, error: Exception) -> int | None:
         """The HTTP status that the client's error stands for."""
 
+    def get(self, path: str) -> Current:
+        with self.open_read(path) as file:
+            return Current(file.read(), "")
+
+    def put_if(self, path: str, old: Current | None, content: bytes) -> None:
+        self.upload(path, io.BytesIO(content), len(content))
+
     def open_read(self, path: str) -> BinaryIO:
         with self._asking():
             stored = self.head(path)
@@ -93,6 +100,10 @@ class ObjectStore(ABC):
     def walk(self, folder: str) -> Iterable[tuple[str, FileInfo]]:
         return [(found.path[len(folder) + 1 :], found) for found in self._files(f"{folder}/", deep=True)]
 
+    def files_in(self, folder: str) -> Iterable[tuple[str, FileInfo]]:
+        named = ((found.path[len(folder) + 1 :], found) for found in self._files(f"{folder}/", deep=False))
+        return [(name, found) for name, found in named if "/" not in name]
+
     def starting_with(self, prefix: str) -> Iterable[FileInfo]:
         return self._files(prefix, deep=True)
 
@@ -117,13 +128,21 @@ class ObjectStore(ABC):
         _for_each(remove, paths)
 
     def read_current(self, path: str) -> Current | None:
-        with suppress(FileNotFoundError), self.open_read(path) as file:
-            return Current(file.read(), "")
+        with suppress(FileNotFoundError), self._asking():
+            return self.get(path)
         return None
 
     def swap(self, path: str, old: Current | None, content: bytes) -> bool:
-        with self.create(path, durable=True) as file:
-            file.write(content)
+        with self._asking("there is no such bucket"):
+            try:
+                self.put_if(path, old, content)
+            except Exception as error:
+                status = self.status_of(error)
+                if status in (409, 412) or (status == 404 and old):
+                    return False
+                if status != 501:
+                    raise
+                self.upload(path, io.BytesIO(content), len(content))
         return True
 
     def withdraw(self, path: str, old: Current, remains: bytes) -> bool:

@@ -14,7 +14,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from botocore import exceptions
 
 from beam_features.files.remote.object_store import ObjectStore, StoredObject, bucket_and_key
-from beam_features.files.store import FileInfo
+from beam_features.files.store import Current, FileInfo
 
 _BROKEN_OFF = (exceptions.IncompleteReadError, exceptions.ReadTimeoutError, exceptions.ResponseStreamingError)
 
@@ -45,6 +45,14 @@ class S3Store(ObjectStore):
 
     def upload(self, path: str, file: BinaryIO, size: int) -> None:
         self._client.upload_fileobj(file, **_address(path))
+
+    def get(self, path: str) -> Current:
+        found = self._client.get_object(**_address(path))
+        return Current(found["Body"].read(), found["ETag"])
+
+    def put_if(self, path: str, old: Current | None, content: bytes) -> None:
+        condition = {"IfMatch": old.version} if old else {"IfNoneMatch": "*"}
+        self._client.put_object(**_address(path), Body=content, **condition)
 
     def copy(self, source: str, target: str) -> None:
         self._client.copy(_address(source), **_address(target))
