@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 S3_KEY = "test"
 S3_SECRET = "testtest"
+AZURE_KEY = "dGVzdHRlc3Q="  # "testtest"
 
 
 def free_ports(count):
@@ -72,3 +73,44 @@ def s3_server(weed, folder):
 
         eventually(takes_files)
         yield endpoint
+
+
+@contextmanager
+def gcs_server(emulator, folder):
+    """gcp-storage-emulator with the bucket `bkt`. Gives its address."""
+    (port,) = free_ports(1)
+    command = [emulator, "start", "--host=127.0.0.1", f"--port={port}", "--in-memory", "--default-bucket=bkt"]
+    with serving(command, port, cwd=folder):
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def azure_server(azurite, folder):
+    """Azurite with the account `acct` and its container `bkt`. Gives its address."""
+    from azure.storage.blob import BlobServiceClient
+
+    (port,) = free_ports(1)
+    command = [azurite, "--blobHost", "127.0.0.1", "--blobPort", str(port), "--inMemoryPersistence", "--silent"]
+    command += ["--disableTelemetry", "--skipApiVersionCheck"]
+    with serving(command, port, cwd=folder, env=os.environ | {"AZURITE_ACCOUNTS": f"acct:{AZURE_KEY}"}):
+        endpoint = f"http://127.0.0.1:{port}"
+        BlobServiceClient.from_connection_string(azure_connection(endpoint)).create_container("bkt")
+        yield endpoint
+
+
+def azure_connection(endpoint, key=AZURE_KEY):
+    return f"DefaultEndpointsProtocol=http;AccountName=acct;AccountKey={key};BlobEndpoint={endpoint}/acct"
+
+
+def variables_for(scheme, endpoint):
+    """The environment that leads a client to one of these servers, and to no account of the user's."""
+    if scheme == "gs":
+        return {"STORAGE_EMULATOR_HOST": endpoint}
+    if scheme == "azfs":
+        return {"AZURE_STORAGE_CONNECTION_STRING": azure_connection(endpoint)}
+    keys = {"AWS_ACCESS_KEY_ID": S3_KEY, "AWS_SECRET_ACCESS_KEY": S3_SECRET, "AWS_EC2_METADATA_DISABLED": "true"}
+    return keys | {
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    }

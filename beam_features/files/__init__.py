@@ -1,4 +1,4 @@
-"""Open, glob, rename and delete, for local paths and for `s3://`, `gs://` and Beam's other schemes."""
+"""Open, glob, rename and delete, for local paths and for those in an object store."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from typing import BinaryIO
 import crc32c
 
 from beam_features.errors import StorageError, UsageError
+from beam_features.files import remote
 from beam_features.files.failures import explained
 from beam_features.files.local import LocalStore
 from beam_features.files.store import Current, FileInfo, Store
@@ -26,9 +27,7 @@ def is_remote(path: str) -> bool:
 def _store(path: str) -> Store:
     if not is_remote(path):
         return LocalStore()
-    from beam_features.files.remote import store_of  # Loads Beam, which takes seconds.
-
-    return store_of(path)
+    return remote.store_of(path)
 
 
 def absolute(path: PathLike) -> str:

@@ -13,7 +13,7 @@ from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from beam_features import files
-from beam_features.files import patterns, trees
+from beam_features.files import patterns, remote, trees
 from beam_features.files.local import raise_unless_missing
 
 _Entry: TypeAlias = tuple[str, files.FileInfo | None]
@@ -64,10 +64,9 @@ class _Glob:
         return found
 
     def _in_store(self) -> Iterator[_Entry]:
-        from beam_features.files.remote import store_of  # Loads Beam, which takes seconds.
-
+        prefix = f"{self.root}/{patterns.fixed_start('/'.join(self.parts))}"
         with files.explained("list", self.root):
-            listed = store_of(self.root).starting_with(f"{self.root}/{patterns.fixed_start('/'.join(self.parts))}")
+            listed = remote.store_of(self.root).starting_with(prefix)
         for file in listed:
             name = file.path[len(self.root) + 1 :]
             if len(self.parts) in reduce(self._after, name.split("/"), self._start()):

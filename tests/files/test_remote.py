@@ -1,20 +1,15 @@
-"""`s3://` against SeaweedFS and `gs://` against an emulator."""
+"""`s3://` against SeaweedFS, `gs://` against an emulator, and `azfs://` against Azurite."""
 
 import json
-import os
 import random
-import threading
-import uuid
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import crc32c
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from apache_beam.io.filesystems import FileSystems
-from apache_beam.options.value_provider import RuntimeValueProvider
 from click.testing import CliRunner
 
 import beam_features as bf
@@ -30,37 +25,11 @@ from tests.beam.test_write_stream import stream
 from tests.readers.reading import batches, splits_of
 from tests.readers.test_which_files import lay_out, listed
 from tests.running import pipeline
-from tests.servers import S3_KEY, S3_SECRET, free_ports, serving
+from tests.servers import S3_KEY, S3_SECRET, azure_connection
 from tests.storage.jobs import Job, read
 from tests.storage.test_panes import RECORDS, sealed
 
-pytestmark = pytest.mark.peers
-
-
-@pytest.fixture(scope="module")
-def gcs_endpoint(tool, tmp_path_factory):
-    (port,) = free_ports(1)
-    command = [tool("production", "gcp-storage-emulator"), "start", "--host=127.0.0.1", f"--port={port}"]
-    with serving([*command, "--in-memory", "--default-bucket=bkt"], port, cwd=tmp_path_factory.mktemp("gcs")):
-        yield f"http://127.0.0.1:{port}"
-
-
-@pytest.fixture(autouse=True)
-def only_our_servers(monkeypatch, s3_endpoint, gcs_endpoint):
-    """No test depends on an earlier pipeline's options, or can find the user's own accounts."""
-    monkeypatch.setattr(FileSystems, "_pipeline_options", None)
-    monkeypatch.setattr(RuntimeValueProvider, "runtime_options", None)
-    for name in [name for name in os.environ if name.startswith("AWS_") and name != "AWS_EC2_METADATA_DISABLED"]:
-        monkeypatch.delenv(name)
-    environment = {"AWS_ENDPOINT_URL": s3_endpoint, "AWS_ACCESS_KEY_ID": S3_KEY, "AWS_SECRET_ACCESS_KEY": S3_SECRET}
-    environment |= {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull}
-    for name, value in (environment | {"STORAGE_EMULATOR_HOST": gcs_endpoint}).items():
-        monkeypatch.setenv(name, value)
-
-
-@pytest.fixture(params=["s3", "gs"])
-def root(request):
-    return f"{request.param}://bkt/{uuid.uuid4().hex}"
+pytestmark = [pytest.mark.peers, pytest.mark.usefixtures("only_our_servers")]
 
 
 def command(*arguments, status=0):
@@ -69,12 +38,14 @@ def command(*arguments, status=0):
     return result.output
 
 
-def test_the_main_job_runs_in_two_processes(root, s3_endpoint, monkeypatch):
+def test_the_main_job_runs_in_two_processes(root, endpoints, monkeypatch):
     files.write_bytes(f"{root}/in/rows.csv", main_job.CSV.encode())
     # The keys reach the workers only as Beam's options.
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
-    keys = {"s3_endpoint_url": s3_endpoint, "s3_access_key_id": S3_KEY, "s3_secret_access_key": S3_SECRET}
+    monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", azure_connection(endpoints["azfs"], key="d3Jvbmc="))
+    keys = {"s3_endpoint_url": endpoints["s3"], "s3_access_key_id": S3_KEY, "s3_secret_access_key": S3_SECRET}
+    keys["azure_connection_string"] = azure_connection(endpoints["azfs"])
     with pipeline(2, direct_running_mode="multi_processing", **keys) as p:
         main_job.attach(p, f"{root}/in/*.csv", f"{root}/out", summaries=f"{root}/summaries", period="day-1")
     assert main_job.records_in(f"{root}/out") == main_job.EXPECTED
@@ -106,27 +77,52 @@ def test_parquet_is_read_by_seeking(root):
     assert [number for batch in found for number in batch.column("id").to_pylist()] == list(range(100_000))
 
 
-def test_a_pass_over_a_file_on_s3_fetches_each_byte_once(tmp_path):
+@pytest.mark.parametrize("scheme", ["s3", "azfs"])
+def test_a_pass_over_a_file_fetches_each_byte_once(root, proxy, tmp_path):
     table = pa.table({name: np.random.default_rng(0).integers(0, 1 << 60, 200_000) for name in "abcd"})
     pq.write_table(table, tmp_path / "rows.parquet", row_group_size=50_000)
     pyarrow.csv.write_csv(table, tmp_path / "rows.csv")
-    asked = []
-
-    def count(params, **_):
-        first, last = params["Range"].removeprefix("bytes=").split("-")
-        asked.append(int(last) + 1 - int(first))
-
     for kind, name in (ParquetReader, "rows.parquet"), (CsvReader, "rows.csv"):
-        files.write_bytes(f"s3://bkt/{name}", (tmp_path / name).read_bytes())
-        reader = kind(f"s3://bkt/{name}").with_split_bytes(3 << 20)
+        files.write_bytes(f"{root}/{name}", (tmp_path / name).read_bytes())
+        reader = kind(f"{root}/{name}").with_split_bytes(3 << 20)
         (file,) = reader.match()
         splits = splits_of(reader, file)
-        files._store(file.path)._client.meta.events.register("provide-client-params.s3.GetObject", count)
-        asked.clear()
+        proxy.requests.clear()
         assert sum(len(rows) for split in splits for rows in reader.read(split, Notations())) == len(table)
+        ranges = [
+            sent.headers.get("range") or sent.headers["x-ms-range"] for sent in proxy.requests if sent.method == "GET"
+        ]
+        asked = [int(last) + 1 - int(first) for first, last in (text[6:].split("-") for text in ranges)]
         assert 1 < len(splits) <= len(asked) <= len(splits) + 1
         assert sum(asked) == pytest.approx(file.size, abs=64 << 10)
-        files._store(file.path)._client.meta.events.unregister("provide-client-params.s3.GetObject", count)
+
+
+@pytest.mark.parametrize("name", ["a b+c%2F%é😀", "a#1", "a?versionId=1&b=c", "a::b;c,'d'<e>{f}~$@", "a//b", "*[x]"])
+def test_a_key_is_taken_as_it_is(root, name):
+    files.write_bytes(f"{root}/a", b"bystander")
+    files.write_bytes(f"{root}/from/{name}", b"first")
+    files.rename([(f"{root}/from/{name}", f"{root}/{name}")])
+    assert files.swap(f"{root}/{name}", files.read_current(f"{root}/{name}"), b"second")
+    assert files.read_bytes(f"{root}/{name}") == b"second"
+    assert {file.path for file in files.walk(root).values()} == {f"{root}/a", f"{root}/{name}"}
+    files.delete([f"{root}/{name}"])
+    assert [files.read_bytes(file.path) for file in files.walk(root).values()] == [b"bystander"]
+
+
+@pytest.mark.parametrize("scheme", ["s3"])
+def test_a_large_object_is_copied_in_parts_by_the_store(root, proxy, monkeypatch):
+    """S3 refuses one request for more than 5 GB. Here the threshold is lowered."""
+    import s3fs.core
+
+    assert s3fs.core.MANAGED_COPY_THRESHOLD < 5e9
+    monkeypatch.setattr(s3fs.core, "MANAGED_COPY_THRESHOLD", 1 << 20)
+    content = random.Random(0).randbytes(1 << 20) * 51
+    files.write_bytes(f"{root}/a b", content)
+    proxy.requests.clear()
+    files.rename([(f"{root}/a b", f"{root}/b")])
+    assert len([sent for sent in proxy.requests if "x-amz-copy-source-range" in sent.headers]) == 2
+    assert "GET" not in {sent.method for sent in proxy.requests}
+    assert files.checksum(f"{root}/b") == crc32c.crc32c(content)
 
 
 def test_an_overwrite_takes_glob_characters_literally_and_keeps_foreign_files(root):
@@ -162,11 +158,11 @@ def test_a_large_file_is_read_from_any_place(root):
             assert file.read(size) == content[start:][: size if size > 0 else None]
 
 
-def test_a_file_that_is_replaced_while_it_is_read_is_an_error():
-    """On S3 only: the GCS emulator ignores the condition."""
-    files.write_bytes("s3://bkt/replaced", b"old")
-    with files.open_read("s3://bkt/replaced") as file, pytest.raises(bf.StorageError, match="replaced while"):
-        files.write_bytes("s3://bkt/replaced", b"new")
+@pytest.mark.parametrize("new", [b"new", b""])
+def test_a_file_that_is_replaced_while_it_is_read_is_an_error(root, new):
+    files.write_bytes(f"{root}/replaced", b"old")
+    with files.open_read(f"{root}/replaced") as file, pytest.raises(bf.StorageError, match="replaced while"):
+        files.write_bytes(f"{root}/replaced", new)
         file.read()
 
 
@@ -182,28 +178,6 @@ def test_a_missing_object_or_bucket_is_named(root):
         files.read_bytes(f"{root}/gone")
     assert "no record file or data set is there" in command("cat", f"{root}/gone", status=1)
     assert "there is no such bucket" in command("cat", root.replace("bkt", "missing"), status=1)
-
-
-@pytest.mark.parametrize("secret", ["wrong", None])
-def test_refused_or_missing_keys_are_not_taken_for_an_empty_folder(secret, monkeypatch):
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", secret or "")
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", S3_KEY if secret else "")
-    with pytest.raises(bf.StorageError, match=r"cannot list: access was refused .* AWS_ACCESS_KEY_ID"):
-        files.walk("s3://bkt/out")
-    assert "access was refused" in command("inspect", "s3://bkt/out", status=1)
-
-
-def test_a_refusal_by_gcs_is_not_taken_for_an_empty_folder(monkeypatch):
-    class Refusing(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_error(403)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{server.server_port}")
-        with pytest.raises(bf.StorageError, match=r"cannot list: access was refused .*gcloud"):
-            files.walk("gs://bkt/out")
-        server.shutdown()
 
 
 def test_a_stream_is_written_to_a_store_and_serves_from_shared_settings(root):

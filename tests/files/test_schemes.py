@@ -27,7 +27,7 @@ def test_an_unknown_scheme_is_refused():
 
 @pytest.mark.parametrize(
     ("scheme", "module", "client", "extra"),
-    [("s3", "s3", "botocore", "aws"), ("gs", "gcs", "google.cloud.storage.retry", "gcp")],
+    [("s3", "s3", "s3fs", "aws"), ("gs", "gcs", "gcsfs.core", "gcp"), ("abfss", "azure", "azure.core", "azure")],
 )
 def test_a_missing_extra_is_named(scheme, module, client, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, client, None)

@@ -18,7 +18,7 @@ from beam_features.batch.origin import Notations
 from beam_features.beam.read import ReadFiles
 from beam_features.engine.needs import Needs
 from beam_features.engine.surveying import notations_of_files
-from beam_features.files import FileInfo, remote
+from beam_features.files import Current, FileInfo, remote
 from beam_features.files.remote.object_store import ObjectStore, StoredObject
 from beam_features.kinds.times import TIME
 from beam_features.readers.csv import CsvReader
@@ -36,7 +36,7 @@ MB = 1 << 20
 class CountingStore(ObjectStore):
     """Holds one object."""
 
-    list = upload = copy = remove = None
+    list = put_if = upload = copy = remove = None
 
     def __init__(self):
         self.content = b""
@@ -47,9 +47,9 @@ class CountingStore(ObjectStore):
             raise FileNotFoundError(errno.ENOENT)
         return StoredObject(FileInfo(path, len(self.content), 0), "")
 
-    def download(self, stored, start, end):
-        self.asked.append((start, end))
-        return self.content[start:end]
+    def get(self, path, span):
+        self.asked.append(span)
+        return Current(self.content[span.start : span.end], "")
 
     def status_of(self, error):
         return 404 if isinstance(error, FileNotFoundError) else None

@@ -1,72 +1,88 @@
-"""`gs://`, through the client that Beam makes from its options.
+"""`gs://`, through gcsfs. It speaks Google's JSON API, as the emulators do."""
 
-Beam's own file system would not do: it takes a path that is to be deleted for a glob, and deletes one file at a time.
-"""
-
+import logging
 import os
-from collections.abc import Iterator
-from typing import Any, BinaryIO
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any
 
-from apache_beam.io.gcp.gcsio import create_storage_client
-from apache_beam.options.pipeline_options import PipelineOptions
-from google.api_core.exceptions import GoogleAPICallError
-from google.auth.exceptions import RefreshError
-from google.cloud.storage import Blob
-from google.cloud.storage.retry import DEFAULT_RETRY
+import google.auth
+from aiohttp import ClientTimeout
+from gcsfs.core import GCSFileSystem
+from gcsfs.retry import HttpError
+from google.auth import impersonated_credentials
+from google.auth.exceptions import DefaultCredentialsError
 
-from beam_features.files.remote.object_store import ObjectStore, StoredObject, bucket_and_key
+from beam_features.files.remote.fsspec_store import UNCACHED, FsspecStore
+from beam_features.files.remote.object_store import SILENT_SECONDS, StoredObject
+from beam_features.files.spans import Span
 from beam_features.files.store import Current, FileInfo
 
+_SCOPES = ("https://www.googleapis.com/auth/cloud-platform",)
 
-class GcsStore(ObjectStore):
+# gcsfs logs the traceback of an error that it then raises.
+logging.getLogger("gcsfs").addFilter(lambda record: not record.exc_info)
+
+
+class GcsStore(FsspecStore):
     credentials = "GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`"
+    permissions = "storage.objects.list, .get, .create or .delete"
 
-    def __init__(self, options: PipelineOptions | dict[str, Any] | None) -> None:
-        if not isinstance(options, PipelineOptions):
-            options = PipelineOptions([], **options or {})
-        # As with Google's own client, an emulator is never sent credentials.
-        self._client = create_storage_client(options, use_credentials=not os.environ.get("STORAGE_EMULATOR_HOST"))
+    def __init__(
+        self, impersonated: str = "", scopes: Sequence[str] = _SCOPES, headers: Iterable[tuple[str, str]] = ()
+    ) -> None:
+        # An object that is stored with `Content-Encoding: gzip` is read as it is stored, or it could not be seeked.
+        session = {"headers": dict(headers), "auto_decompress": False, "skip_auto_headers": ["Accept-Encoding"]}
+        self.system = GCSFileSystem(
+            token=_identity(impersonated, scopes) or "anon",
+            session_kwargs={"trust_env": True, **session},
+            requests_timeout=ClientTimeout(sock_connect=SILENT_SECONDS, sock_read=SILENT_SECONDS),
+            **UNCACHED,
+        )
 
     def head(self, path: str) -> StoredObject:
-        blob = self._blob(path)
-        blob.reload()
-        return StoredObject(FileInfo(path, blob.size, blob.updated.timestamp()), str(blob.generation))
+        found = self.system.call("GET", "b/{}/o/{}", *self.bucket_and_key(path), json_out=True)  # `info` also lists.
+        return StoredObject(_info(path, found), str(found["generation"]))
 
-    def list(self, prefix: str, *, deep: bool) -> Iterator[FileInfo]:
-        bucket, key = bucket_and_key(prefix)
-        for blob in self._client.list_blobs(bucket, prefix=key, delimiter=None if deep else "/"):
-            yield FileInfo(f"gs://{bucket}/{blob.name}", blob.size, blob.updated.timestamp())
+    def list(self, prefix: str, *, deep: bool, limit: int | None = None) -> Iterator[FileInfo]:
+        bucket, key = self.bucket_and_key(prefix)
+        listed = self.system.ls(bucket, prefix=key, delimiter=None if deep else "/", max_results=limit, detail=True)
+        return (_info(f"gs://{found['name']}", found) for found in listed if found["type"] == "file")
 
-    def download(self, stored: StoredObject, start: int, end: int) -> bytes:
-        content: bytes = self._blob(stored.info.path).download_as_bytes(
-            start=start, end=end - 1, raw_download=True, checksum=None, if_generation_match=int(stored.version)
-        )
-        return content
-
-    def upload(self, path: str, file: BinaryIO, size: int) -> None:
-        self._blob(path).upload_from_file(file, size=size, retry=DEFAULT_RETRY)
-
-    def get(self, path: str) -> Current:
-        blob = self._blob(path)
-        return Current(blob.download_as_bytes(raw_download=True, checksum=None), str(blob.generation or 1))
+    def get(self, path: str, span: Span | None) -> Current:
+        part = {"Range": f"bytes={span.start}-{span.end - 1}"} if span else {}
+        headers, content = self.system.call("GET", self.system.url(path), headers={"Accept-Encoding": "gzip", **part})
+        return Current(content, headers.get("x-goog-generation", ""))
 
     def put_if(self, path: str, old: Current | None, content: bytes) -> None:
-        self._blob(path).upload_from_string(content, if_generation_match=int(old.version) if old else 0)
-
-    def copy(self, source: str, target: str) -> None:
-        old = self._blob(source)
-        new = self._blob(target)
-        old.bucket.copy_blob(old, new.bucket, new.name, retry=DEFAULT_RETRY)
-
-    def remove(self, path: str) -> None:
-        self._blob(path).delete(retry=DEFAULT_RETRY)
+        # Only an emulator without conditions names no generation.
+        self.system.pipe_file(path, content, if_generation_match=(old.version or None) if old else 0)
 
     def status_of(self, error: Exception) -> int | None:
-        if isinstance(error, GoogleAPICallError):
-            status: int | None = error.code
-            return status
-        return 401 if isinstance(error, RefreshError) else None
+        if isinstance(error, HttpError):
+            return int(error.code) if error.code else None
+        if isinstance(error, FileNotFoundError):
+            return 404
+        if isinstance(error, FileExistsError) or isinstance(error.__cause__, FileExistsError):
+            return 412
+        return 403 if str(error).startswith("Forbidden") else None  # gcsfs gives this one no type or field.
 
-    def _blob(self, path: str) -> Blob:
-        bucket, key = bucket_and_key(path)
-        return self._client.bucket(bucket).blob(key)
+
+def _identity(impersonated: str, scopes: Sequence[str]) -> Any:
+    """As Beam finds it. None asks anonymously, which is enough for a public bucket."""
+    if os.environ.get("STORAGE_EMULATOR_HOST"):  # As with Google's own client, an emulator is sent no credentials.
+        return None
+    try:
+        found, _ = google.auth.default(scopes)
+    except DefaultCredentialsError:
+        if impersonated or os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
+            raise
+        return None
+    if not impersonated:
+        return found
+    *delegates, target = impersonated.split(",")
+    return impersonated_credentials.Credentials(found, target, list(scopes), delegates)
+
+
+def _info(path: str, found: dict[str, Any]) -> FileInfo:
+    return FileInfo(path, int(found["size"]), datetime.fromisoformat(found["updated"]).timestamp())

@@ -1,25 +1,31 @@
-"""Files and folders, made of the six things that every object store can do."""
+"""Files and folders, made of the few requests that every object store knows."""
 
 import errno
-import io
+import os
 import re
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from itertools import islice
-from typing import BinaryIO, NamedTuple, TypeVar, cast
+from io import BufferedReader
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from beam_features.files import patterns
 from beam_features.files.failures import explained
 from beam_features.files.remote.ranges import RangeReader
+from beam_features.files.spans import Span
 from beam_features.files.store import Current, FileInfo
 
-_IN_MEMORY = 32 << 20
-"""A larger file waits for its upload in the temporary folder."""
+TRIES = 6
+"""Of one request. Between them the clients wait for up to 1, 2, 4, 8 and 16 seconds. gcsfs has this number built in."""
+SILENT_SECONDS = 60
+"""A try fails when the store says nothing for so long."""
+
 _REQUESTS_AT_ONCE = 8
 _ONE_PAGE = 1000
+_NO_BUCKET = "there is no such bucket"
+_REPLACED = "it was replaced while it was being read"
 _T = TypeVar("_T")
 
 
@@ -30,21 +36,26 @@ class StoredObject(NamedTuple):
 
 class ObjectStore(ABC):
     credentials = "the credentials"
-    """Where to look when the store refuses a request."""
+    """Where to look when the store does not know who is asking."""
+    permissions = "to list, read, write and delete"
+    """What to grant when it knows, and refuses."""
 
     @abstractmethod
     def head(self, path: str) -> StoredObject: ...
 
     @abstractmethod
-    def list(self, prefix: str, *, deep: bool) -> Iterable[FileInfo]:
-        """Unless `deep`, it may leave out objects with a slash after the prefix."""
+    def list(self, prefix: str, *, deep: bool, limit: int | None = None) -> Iterable[FileInfo]:
+        """Unless `deep`, it may leave out objects with a slash after the prefix. It may stop after `limit`."""
 
     @abstractmethod
-    def download(self, stored: StoredObject, start: int, end: int) -> bytes:
-        """Fails if the object has another version by now."""
+    def get(self, path: str, span: Span | None) -> Current:
+        """These bytes or all, and the version that they are of."""
 
     @abstractmethod
-    def upload(self, path: str, file: BinaryIO, size: int) -> None: ...
+    def put_if(self, path: str, old: Current | None, content: bytes) -> None: ...
+
+    @abstractmethod
+    def upload(self, local_path: str, path: str) -> None: ...
 
     @abstractmethod
     def copy(self, source: str, target: str) -> None: ...
@@ -54,40 +65,40 @@ class ObjectStore(ABC):
 
     @abstractmethod
     def status_of(self, error: Exception) -> int | None:
-        """The HTTP status that the client's error stands for."""
+        """The HTTP status that the client's error stands for. Bad credentials are 401, whatever the store sends."""
 
-    def get(self, path: str) -> Current:
-        with self.open_read(path) as file:
-            return Current(file.read(), "")
-
-    def put_if(self, path: str, old: Current | None, content: bytes) -> None:
-        self.upload(path, io.BytesIO(content), len(content))
+    def bucket_and_key(self, path: str) -> tuple[str, str]:
+        bucket, _, key = path.partition("://")[2].partition("/")
+        return bucket, key
 
     def open_read(self, path: str) -> BinaryIO:
-        with self._asking():
+        with self._looking_for(path):
             stored = self.head(path)
 
         def fetch(start: int, end: int) -> bytes:
             # The error is converted here, or a parser would take a lost connection for a damaged file.
-            with explained("read", path), self._asking():
-                return self.download(stored, start, end)
+            with explained("read", path):
+                with self._asking():
+                    found = self.get(path, Span(start, end))
+                if found.version and found.version != stored.version:
+                    raise OSError(_REPLACED)
+                return found.content
 
-        return io.BufferedReader(RangeReader(fetch, stored.info.size))
+        return BufferedReader(RangeReader(fetch, stored.info.size))
 
     @contextmanager
     def create(self, path: str, durable: bool) -> Iterator[BinaryIO]:
         """Nothing is sent before the file is whole, so a failure publishes nothing."""
-        with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spooled:
-            file = cast(BinaryIO, spooled)
-            yield file
-            size = file.tell()
-            file.seek(0)
-            with self._asking("there is no such bucket"):
-                self.upload(path, file, size)
+        with tempfile.TemporaryDirectory(prefix="beam-features-") as folder:
+            waiting = os.path.join(folder, "upload")
+            with open(waiting, "wb") as file:
+                yield file
+            with self._asking(_NO_BUCKET):
+                self.upload(waiting, path)
 
     def stat(self, path: str) -> FileInfo | None:
-        with suppress(FileNotFoundError), self._asking():
-            return self.head(path).info if bucket_and_key(path)[1] else None
+        with suppress(FileNotFoundError), self._looking_for(path):
+            return self.head(path).info
         return None
 
     def match(self, pattern: str) -> Iterable[FileInfo]:
@@ -98,23 +109,20 @@ class ObjectStore(ABC):
         return [found for found in listed if patterns.matches(found.path, pattern)]
 
     def walk(self, folder: str) -> Iterable[tuple[str, FileInfo]]:
-        return [(found.path[len(folder) + 1 :], found) for found in self._files(f"{folder}/", deep=True)]
+        return self._below(folder, deep=True)
 
     def files_in(self, folder: str) -> Iterable[tuple[str, FileInfo]]:
-        named = ((found.path[len(folder) + 1 :], found) for found in self._files(f"{folder}/", deep=False))
-        return [(name, found) for name, found in named if "/" not in name]
+        return [(name, found) for name, found in self._below(folder, deep=False) if "/" not in name]
 
     def starting_with(self, prefix: str) -> Iterable[FileInfo]:
         return self._files(prefix, deep=True)
 
     def first_children(self, folder: str) -> Iterable[str]:
-        with self._asking("there is no such bucket"):
-            listed = islice(self.list(f"{folder}/", deep=True), _ONE_PAGE)
-            return {found.path[len(folder) + 1 :].partition("/")[0] for found in listed}
+        return {name.partition("/")[0] for name, _ in self._below(folder, deep=True, limit=_ONE_PAGE)}
 
     def rename(self, moves: Sequence[tuple[str, str]]) -> None:
         def move(pair: tuple[str, str]) -> None:
-            with self._asking():
+            with self._looking_for(pair[0]):
                 self.copy(*pair)
 
         _for_each(move, moves)
@@ -128,25 +136,31 @@ class ObjectStore(ABC):
         _for_each(remove, paths)
 
     def read_current(self, path: str) -> Current | None:
-        with suppress(FileNotFoundError), self._asking():
-            return self.get(path)
+        with suppress(FileNotFoundError), self._looking_for(path):
+            return self.get(path, None)
         return None
 
     def swap(self, path: str, old: Current | None, content: bytes) -> bool:
-        with self._asking("there is no such bucket"):
+        with self._asking(_NO_BUCKET):
             try:
                 self.put_if(path, old, content)
+                return True
             except Exception as error:
                 status = self.status_of(error)
+                # S3 answers 409 to the later of two writes at once, and 404 if the old object has gone.
                 if status in (409, 412) or (status == 404 and old):
                     return False
                 if status != 501:
                     raise
-                self.upload(path, io.BytesIO(content), len(content))
+        with self.create(path, durable=True) as file:  # This store has no conditions.
+            file.write(content)
         return True
 
     def withdraw(self, path: str, old: Current, remains: bytes) -> bool:
-        return self.swap(path, old, remains)
+        if self.swap(path, old, remains):
+            return True
+        found = self.read_current(path)  # A request whose answer was lost is sent again, and meets its own write.
+        return found is not None and found.content == remains
 
     def prune(self, folder: str, below: bool) -> None:  # noqa: B027
         """An object store has no empty folders."""
@@ -155,10 +169,36 @@ class ObjectStore(ABC):
         """A lock here would outlive a job that dies. The commit is safe without one."""
         return nullcontext()
 
-    def _files(self, prefix: str, *, deep: bool) -> Sequence[FileInfo]:
-        with self._asking("there is no such bucket"):
+    def _below(self, folder: str, *, deep: bool, limit: int | None = None) -> Sequence[tuple[str, FileInfo]]:
+        return [(found.path[len(folder) + 1 :], found) for found in self._files(f"{folder}/", deep=deep, limit=limit)]
+
+    def _files(self, prefix: str, *, deep: bool, limit: int | None = None) -> Sequence[FileInfo]:
+        with self._asking(_NO_BUCKET):
             # Consoles make an empty object that ends in a slash for each folder.
-            return [found for found in self.list(prefix, deep=deep) if not found.path.endswith("/")]
+            return [found for found in self.list(prefix, deep=deep, limit=limit) if not found.path.endswith("/")]
+
+    @contextmanager
+    def _looking_for(self, path: str) -> Iterator[None]:
+        """As `_asking`, for an object that may not be there.
+
+        Under a policy for one folder, a store refuses the folder's own name, and may refuse a missing key in it.
+        """
+        if not self.bucket_and_key(path)[1]:
+            raise FileNotFoundError(errno.ENOENT, "it is a bucket, not an object")
+        try:
+            with self._asking():
+                yield
+        except PermissionError as error:
+            if self._is_listed(path):
+                raise
+            raise FileNotFoundError(errno.ENOENT, "there is no such object") from error
+
+    def _is_listed(self, path: str) -> bool:
+        """A refusal of a listing is raised. It says why, which the answer to a HEAD request cannot."""
+        with suppress(PermissionError):
+            return any(found.path == path for found in self._files(path, deep=True, limit=1))
+        self._files(f"{path}/", deep=True, limit=1)
+        return False
 
     @contextmanager
     def _asking(self, missing: str = "there is no such object or bucket") -> Iterator[None]:
@@ -169,17 +209,17 @@ class ObjectStore(ABC):
             status = self.status_of(error)
             if status == 404:
                 raise FileNotFoundError(errno.ENOENT, missing) from error
-            if status == 412:
-                raise OSError("it was replaced while it was being read") from error
-            said = " ".join(str(error).split())[:300].rstrip(".")
-            if status in (401, 403):
+            if status in (412, 416):
+                raise OSError(_REPLACED) from error
+            said = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
+            if status == 401:
                 raise PermissionError(errno.EACCES, f"access was refused ({said}). Check {self.credentials}") from error
+            if status == 403:
+                advice = f"Give this identity the permission {self.permissions} in this folder"
+                raise PermissionError(errno.EACCES, f"access was refused ({said}). {advice}") from error
+            if status in (429, 500, 502, 503, 504):
+                raise OSError(f"the store kept answering {status} ({said}). Try again later") from error
             raise OSError(said) from error
-
-
-def bucket_and_key(path: str) -> tuple[str, str]:
-    bucket, _, key = path.partition("://")[2].partition("/")
-    return bucket, key
 
 
 def _for_each(request: Callable[[_T], None], items: Sequence[_T]) -> None:

@@ -4,8 +4,16 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from apache_beam.io.aws.clients.client_options import get_client_kwargs
 from apache_beam.io.filesystems import FileSystems
-from apache_beam.options.pipeline_options import AzureOptions, HadoopFileSystemOptions, PipelineOptions, S3Options
+from apache_beam.options.pipeline_options import (
+    AwsOptions,
+    AzureOptions,
+    GoogleCloudOptions,
+    HadoopFileSystemOptions,
+    PipelineOptions,
+    S3Options,
+)
 from apache_beam.options.value_provider import RuntimeValueProvider
 
 
@@ -22,6 +30,34 @@ class CurrentOptions:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, CurrentOptions) and other.value is self.value
+
+    def view_as(self, kind: type[PipelineOptions]) -> Any:
+        given = self.value
+        return (given if isinstance(given, PipelineOptions) else PipelineOptions([], **given or {})).view_as(kind)
+
+
+@functools.lru_cache(maxsize=8)
+def client_settings(cloud: str, current: CurrentOptions) -> dict[str, Any]:
+    """The arguments of that cloud's store. Each value can be hashed."""
+    if cloud == "aws":
+        s3 = current.view_as(S3Options)
+        settings = get_client_kwargs(s3, S3Options) | {"api_version": s3.s3_api_version}
+    elif cloud == "gcp":
+        google = current.view_as(GoogleCloudOptions)
+        audit = {"x-goog-custom-audit-job": google.job_name} if google.job_name else {}
+        settings = {
+            "impersonated": google.impersonate_service_account,
+            "scopes": tuple(google.gcp_oauth_scopes),
+            "headers": tuple((audit | (google.gcs_custom_audit_entries or {})).items()),
+        }
+    else:
+        azure = current.view_as(AzureOptions)
+        settings = {
+            "connection_string": azure.azure_connection_string,
+            "endpoint": azure.blob_service_endpoint,
+            "identity": azure.azure_managed_identity_client_id,
+        }
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 class StoreOptions:
@@ -43,10 +79,7 @@ def _arrive(launchers: dict[str, Any]) -> StoreOptions:
 
 @functools.lru_cache(maxsize=1)
 def _for_stores(current: CurrentOptions) -> dict[str, Any]:
-    options = current.value
-    if not isinstance(options, PipelineOptions):
-        options = PipelineOptions([], **options or {})
     given: dict[str, Any] = {}
-    for kind in S3Options, AzureOptions, HadoopFileSystemOptions:
-        given |= options.view_as(kind).get_all_options(drop_default=True, current_only=True)
+    for kind in AwsOptions, S3Options, AzureOptions, HadoopFileSystemOptions:
+        given |= current.view_as(kind).get_all_options(drop_default=True, current_only=True)
     return given

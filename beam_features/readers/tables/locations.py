@@ -3,12 +3,14 @@
 import os
 import re
 
+from beam_features.files.remote import pipeline_settings
+
 _S3_OPTIONS = {
-    "s3_endpoint_url": "aws_endpoint_url",
-    "s3_region_name": "aws_region",
-    "s3_access_key_id": "aws_access_key_id",
-    "s3_secret_access_key": "aws_secret_access_key",
-    "s3_session_token": "aws_session_token",
+    "endpoint_url": "aws_endpoint_url",
+    "region_name": "aws_region",
+    "aws_access_key_id": "aws_access_key_id",
+    "aws_secret_access_key": "aws_secret_access_key",
+    "aws_session_token": "aws_session_token",
 }
 
 
@@ -21,10 +23,7 @@ def delta_options(table: str) -> dict[str, str]:
     """deltalake reads the log with a client of its own, which must ask the same store as Beam's."""
     if not table.startswith("s3://"):
         return {}
-    from beam_features.files.remote.options import CurrentOptions  # Loads Beam, which takes seconds.
-
-    current = CurrentOptions().value or {}
-    given = current if isinstance(current, dict) else current.get_all_options()
+    given = pipeline_settings("aws")
     options = {theirs: str(given[ours]) for ours, theirs in _S3_OPTIONS.items() if given.get(ours)}
     endpoint = options.get("aws_endpoint_url") or os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL")
     if endpoint:
