@@ -244,6 +244,11 @@ def vocabulary(rows):
     show("Vocabulary", measure(PYTHON, HERE / "vocabulary.py", 20 * rows))
 
 
+def days(_):
+    seconds = show("A day's CPU seconds", measure(PYTHON, HERE / "days.py", WORK / "days"))
+    ratio("day 300 over day 30, under a window", seconds["window, day 300"] / seconds["window, day 30"], "1")
+
+
 def large_rows(_):
     show("Large rows", measure(PYTHON, HERE / "large_rows.py"))
 
@@ -271,6 +276,7 @@ ON_ONE_MACHINE = [
     reading,
     families,
     vocabulary,
+    days,
 ]
 PARTS = {part.__name__: part for part in [*ON_ONE_MACHINE, large_rows, engines, kafka]}
 

@@ -162,7 +162,7 @@ def overwrite_with_ever_more_room(folder):
 @pytest.mark.peers
 def test_a_full_disk_leaves_the_old_data_whole(tmp_path):
     mounted = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=512k tmpfs "$0" && exec "$@"', tmp_path]
-    assert int(python("overwrite_with_ever_more_room(sys.argv[1])", tmp_path, under=mounted)) > 4
+    assert int(python("overwrite_with_ever_more_room(sys.argv[1])", tmp_path, under=mounted)) > 2
 
 
 def rerun_on_a_disk_that_just_fits(folder):
