@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from beam_features.describing.summary import InputSummary
 from beam_features.engine.features import Features
 from beam_features.engine.set_aside import rows_to_store
 from beam_features.engine.tally import Tally
@@ -42,27 +43,30 @@ class Piece:
     order: tuple[int, ...] = ()
     merges: MergeEvidence | None = None
     """Only where a user's steps may have merged specs that repeat a name."""
+    inputs: InputSummary | None = None
+    """The raw columns of the rows that it accounts for, if the save has statistics."""
 
     def __len__(self) -> int:
         return len(self.framed.offsets) - 1 if self.framed else 0
 
 
-def account_of(features: Features, by_split: bool) -> Piece:
+def account_of(features: Features, by_split: bool, statistics: bool) -> Piece:
     lines = "".join(f"{row.to_json()}\n" for row in rows_to_store(features)).encode()
     folder = features.split if by_split and features.split else ""
-    return Piece(folder, tally=features.tally, set_aside=lines, order=features.batch.order)
+    inputs = features.input_summary() if statistics else None
+    return Piece(folder, tally=features.tally, set_aside=lines, order=features.batch.order, inputs=inputs)
 
 
-def account_beside_records(features: Features) -> Piece:
+def account_beside_records(features: Features, statistics: bool) -> Piece:
     """Of rows whose records reach the save through a user's steps."""
-    piece = account_of(features, by_split=False)
+    piece = account_of(features, by_split=False, statistics=statistics)
     piece.merges = MergeEvidence.of_extracted(features) if features.layout.repeated else None
     return piece
 
 
-def piece_of(features: Features, by_split: bool, asked: Collision | None) -> Piece:
+def piece_of(features: Features, by_split: bool, asked: Collision | None, statistics: bool) -> Piece:
     check_same_rule(features.layout.rule, asked)
-    piece = account_of(features, by_split)
+    piece = account_of(features, by_split, statistics)
     piece.columns = features.merged_columns()
     piece.framed = Framed(*encode_examples(piece.columns, len(features), framed=True), piece.order)
     return piece
@@ -102,6 +106,7 @@ class Notes:
     set_aside: list[tuple[tuple[int, ...], StagedFile]] = field(default_factory=list)
     merges: MergeEvidence | None = None
     records_sum: int = 0
+    inputs: InputSummary = field(default_factory=InputSummary)
 
     def add(self, piece: Piece, options: SaveOptions) -> None:
         if piece.framed:
@@ -109,6 +114,8 @@ class Notes:
         self.add_merges(piece.merges)
         if piece.tally:
             self.tally.add(piece.tally)
+        if piece.inputs:
+            self.inputs.merge(piece.inputs)
         if piece.places is not None:
             self.observed.add(piece.columns, piece.places)
         if options.statistics and piece.framed:
@@ -133,6 +140,7 @@ class Notes:
     def merge(self, other: "Notes") -> None:
         self.tally.add(other.tally)
         self.observed.merge(other.observed)
+        self.inputs.merge(other.inputs)
         self.set_aside += other.set_aside
         self.records_sum += other.records_sum
         self.add_merges(other.merges)
@@ -156,4 +164,8 @@ class Notes:
         if options.statistics:
             types = contents.types(count_records(shards))
             contents.sidecars[names.STATISTICS] = (self.statistics or Statistics()).to_bytes(types)
+        if options.statistics and fitted:
+            from beam_features.statistics import input_proto  # Slow to load.
+
+            contents.sidecars[names.INPUT_STATISTICS] = input_proto.to_bytes(self.inputs)
         return draft(shards, contents, options)

@@ -122,7 +122,8 @@ class _Save(WritesFolder):
         if is_checked_now and not should_write(self._path, to.splits, self._options.if_exists):
             return Saved(pipeline | beam.Impulse() | "Skip" >> flat_step(lambda _: existing(to)), label, to.staging)
         if in_bulk:
-            pieces = [elements | "Encode" >> _typed(map_step(making.piece_of, bool(to.splits), self._rule))]
+            encode = map_step(making.piece_of, bool(to.splits), self._rule, self._options.statistics)
+            pieces = [elements | "Encode" >> _typed(encode)]
         else:
             pieces = self._pieces_of_records(elements, extraction)
         settings = as_argument(extraction.settings) if extraction else None
@@ -163,7 +164,8 @@ class _Save(WritesFolder):
             merge = gathered(records, partial(_merged, asked, rule=known or "last"), keep=serialized_group)
         pieces = [records | "Merge" >> _typed(merge)]
         if extraction:
-            pieces.append(extraction.features | "Account" >> _typed(map_step(making.account_beside_records)))
+            account = map_step(making.account_beside_records, self._options.statistics)
+            pieces.append(extraction.features | "Account" >> _typed(account))
         return pieces
 
 
@@ -198,7 +200,7 @@ class SaveAsTfExampleFile(_Save):
         shuffle: A seed with which to shuffle all rows.
         on_collision: See `merge_examples`. With an extractor, its rule holds.
         if_exists: `"error"`, `"overwrite"` or `"skip"`, if the folder holds a data set.
-        statistics: Also write per-feature statistics.
+        statistics: Also write statistics of each feature, and of each raw column that was read.
         featran_settings: Also write the settings as Featran does.
     """
 

@@ -59,6 +59,8 @@ class _Waiting(NamedTuple):
     places: bytes = b""
     """Compressed, since they name every feature."""
     merges: MergeEvidence | None = None
+    inputs: bytes = b""
+    """Compressed, since they name every column."""
 
 
 def check_stream(elements: beam.PCollection, to: Destination) -> None:
@@ -119,7 +121,8 @@ class Deal(beam.DoFn):
             waiting = _Waiting(compressed, b"")
             if number == 0:
                 places = zlib.compress(pack_value(piece.places), 1) if piece.places else b""
-                waiting = _Waiting(compressed, piece.set_aside, piece.tally, places, piece.merges)
+                inputs = zlib.compress(pack_value(piece.inputs), 1) if piece.inputs else b""
+                waiting = _Waiting(compressed, piece.set_aside, piece.tally, places, piece.merges, inputs)
             keyed = (piece.folder, own_name, shard), pack_value(waiting)
             yield WindowedValue(keyed, stand_in.max_timestamp(), (stand_in,)) if stand_in else keyed
 
@@ -173,10 +176,12 @@ class Stage(beam.DoFn):
 def _unpacked(packed: Iterable[bytes], notes: Notes, bad_rows: SpoolFiles) -> Iterator[Framed]:
     """The records, in batches of about a block. The rest goes to `notes` and `bad_rows`."""
     gathered = bytearray()
-    for compressed, set_aside, tally, places, merges in map(unpack_value, packed):
+    for compressed, set_aside, tally, places, merges, inputs in map(unpack_value, packed):
         notes.add_merges(merges)
         if places:
             notes.observed.add((), unpack_value(zlib.decompress(places)))
+        if inputs:
+            notes.inputs.merge(unpack_value(zlib.decompress(inputs)))
         if tally:
             notes.tally.add(tally)
         if set_aside:

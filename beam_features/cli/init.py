@@ -30,7 +30,7 @@ def command(data: str, label: str | None, format: str | None, option: Sequence[s
     pattern = Paths(os.getcwd(), {}).pattern(as_written(data))
     if not (chosen := format or guess_format([pattern])):
         raise UsageError(f"No extension tells the format of {data}. Give it, as in --format csv.")
-    given = _reader_options(option, chosen)
+    given = reader_options(option, chosen)
     keys = reader_keys(chosen)
     try:
         look = look_at(data, reader_class(chosen)(pattern, **given), given, label)
@@ -45,7 +45,7 @@ def command(data: str, label: str | None, format: str | None, option: Sequence[s
     click.echo(text.encode())  # As bytes: a job file is UTF-8, whatever the terminal is.
 
 
-def _reader_options(assignments: Sequence[str], format: str) -> dict[str, Any]:
+def reader_options(assignments: Sequence[str], format: str) -> dict[str, Any]:
     """Lists and mappings are written as in a job file. Any other value needs no quotes."""
     values: dict[str, YamlValue] = {}
     try:

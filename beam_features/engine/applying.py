@@ -14,6 +14,7 @@ from beam_features.engine.evaluation import Evaluation, Program, count_in
 from beam_features.engine.features import Features, RowNote, row_notes
 from beam_features.engine.needs import needs_of
 from beam_features.engine.policy import RowPolicy
+from beam_features.engine.raw_columns import RawColumns
 from beam_features.engine.selection import ALL_ROWS, RowSelection
 from beam_features.engine.tally import Tally
 from beam_features.kinds.lists import Lists
@@ -35,6 +36,7 @@ class Application:
         self._selection = selection
         self._splits = selection.splits
         self._columns_read = needs_of(program.plan, replace(selection, splits=None), fitting=program.fitting).names
+        self._raw_columns = RawColumns.of(program.plan, selection, fitting=program.fitting)
         self.tally = Tally()
 
     def features(self, batches: Iterable[Batch]) -> Iterator[Features]:
@@ -84,7 +86,18 @@ class Application:
         if written is not None:
             blocks = [take_rows(block, written) for block in blocks]
         return Features(
-            plan.layout, blocks, tally, split, batch, written, set_aside, rejected, counted, self._columns_read
+            plan.layout,
+            blocks,
+            tally,
+            split,
+            batch,
+            written,
+            set_aside,
+            rejected,
+            counted,
+            self._columns_read,
+            self._raw_columns,
+            evaluation.reading,
         )
 
 

@@ -9,7 +9,10 @@ import pyarrow as pa
 
 from beam_features.batch.bad_row import BadRow
 from beam_features.batch.batch import Batch
+from beam_features.describing.summary import InputSummary
 from beam_features.engine.census import Census
+from beam_features.engine.raw_columns import RawColumns
+from beam_features.engine.reading import Reading
 from beam_features.engine.tally import Tally
 from beam_features.offsets import Indices, Mask
 from beam_features.plan.layout import KeyLayout
@@ -60,6 +63,8 @@ class Features:
     """The rows of the batch that belong here and are not bad, if not all."""
     columns_read: Sequence[str]
     """Those that the features name. What a function of the record reads is not known."""
+    raw_columns: RawColumns
+    reading: Reading
     census: Census = Census()  # noqa: RUF009
 
     def __len__(self) -> int:
@@ -68,6 +73,10 @@ class Features:
     @property
     def written_rows(self) -> Indices:
         return np.arange(len(self)) if self.written is None else self.written
+
+    def input_summary(self) -> InputSummary:
+        """Of the raw columns, in the rows that count."""
+        return self.raw_columns.summarize(self.reading, self.counted)
 
     def merged_columns(self) -> list[FeatureColumn]:
         return self.layout.merged_columns(self.blocks, len(self))

@@ -95,6 +95,15 @@ class Reading:
             self.fail(converted.failures, read.raw, label)
         return converted
 
+    def peek(self, name: str, kind: Kind) -> Converted:
+        """A column as this kind. No row fails by it."""
+        read = self._columns.get(name) or self.apart().column(name)
+        return self._numbers(read) if kind is NUMBER else kind.read(read.raw, read.notation)
+
+    def __reduce__(self) -> tuple[type["Reading"], tuple[Batch, Mapping[str, Notation]]]:
+        """What it has converted is kept by identity, which means nothing in another process."""
+        return Reading, (self.batch, self._rules)
+
     def typed(self, read: Read, kind: pa.DataType) -> tuple[pa.Array, dict[int, str]]:
         """As expressions take the column. It is for the caller to fail the rows."""
         key = id(read.raw), kind

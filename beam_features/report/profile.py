@@ -37,7 +37,10 @@ class Profile:
     @classmethod
     def load(cls, path: str, max_record_bytes: int = MAX_RECORD_BYTES) -> "Profile":
         """Open a folder, a file or a glob. The records are read only if no stored statistics cover just them."""
-        opened = open_path(path)
+        return cls.of(open_path(path), path, max_record_bytes)
+
+    @classmethod
+    def of(cls, opened: Opened, path: str, max_record_bytes: int = MAX_RECORD_BYTES) -> "Profile":
         schema = _read_schema(opened)
         recipes = Recipes(opened.sidecars(names.SETTINGS))
         gathered = _stored_statistics(opened) or _computed_statistics(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,13 +15,15 @@ from beam_features.records.binary import binary_of
 from beam_features.records.columns import FeatureColumn, FeatureKind, FeatureValues, Keys
 from beam_features.records.feature_types import FeatureType
 from beam_features.statistics.bins import Bins, Singles
-from beam_features.statistics.texts import Texts
 from beam_features.statistics.totals import Grouping, Totals, combine_totals
+from beam_features.summaries.frequent_labels import FrequentLabels
 from beam_features.summaries.moments import Moments
 
 if TYPE_CHECKING:
     from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
+MOST_LABELS = 4096
+"""The counts of a feature of bytes are exact up to this many distinct values."""
 _KINDS = len(FeatureKind)
 _MOST_WAITING = 4096
 
@@ -38,7 +41,7 @@ class Statistics:
         self._totals = [Totals(np.zeros(0), 0, 0, 0, 0).matrix()]
         self._waiting = 0
         self._bins = Bins()
-        self._texts: dict[int, Texts] = defaultdict(Texts)
+        self._texts: dict[int, FrequentLabels] = defaultdict(partial(FrequentLabels, MOST_LABELS))
 
     def add(self, columns: Sequence[FeatureColumn], rows: int) -> None:
         """Count a batch, given as its merged columns."""
@@ -104,7 +107,7 @@ class Statistics:
             values = values[column.value_offsets[0] : column.value_offsets[-1]]
         counted = feature, column.entries, len(values), shortest, longest
         if column.kind is FeatureKind.BYTES:
-            self._texts[feature].add(values)
+            self._texts[feature].merge(FrequentLabels.of(values, MOST_LABELS))
         if column.kind is FeatureKind.BYTES or not len(values):
             return Totals(*counted)
         ordered = _singles(values)
@@ -142,7 +145,7 @@ class Statistics:
             texts: pa.Array = values.take(np.argsort(by.groups, kind="stable"))
             start = 0
             for feature, count in zip(features.tolist(), by.sum().tolist(), strict=True):
-                self._texts[feature].add(texts.slice(start, count))
+                self._texts[feature].merge(FrequentLabels.of(texts.slice(start, count), MOST_LABELS))
                 start += count
             return Totals(*counted)
         singles = _singles(values)

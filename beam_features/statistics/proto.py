@@ -10,20 +10,22 @@ from tensorflow_metadata.proto.v0 import statistics_pb2
 from beam_features.offsets import Indices, Numbers
 from beam_features.records.columns import FeatureKind
 from beam_features.statistics.distribution import Distribution
-from beam_features.statistics.texts import Texts
 from beam_features.statistics.totals import Totals
+from beam_features.summaries.frequent_labels import FrequentLabels, shown_label
 
 BINS = "bins"
 """The custom statistic that holds a number's fine histogram. Both ends belong to a bucket."""
 INFINITE = "infinite"
 """The custom statistic that counts infinite values, where there are any."""
+SHORTFALL = "counts_short_by_at_most"
+"""The custom statistic that marks the counts of top values, and the number of distinct ones, as estimates."""
 KINDS = {
     statistics_pb2.FeatureNameStatistics.INT: FeatureKind.INT64,
     statistics_pb2.FeatureNameStatistics.FLOAT: FeatureKind.FLOAT,
     statistics_pb2.FeatureNameStatistics.STRING: FeatureKind.BYTES,
 }
 _TYPES = {kind: number for number, kind in KINDS.items()}
-_BUCKETS = 10
+BUCKETS = 10
 _TOP_VALUES = 20
 _RANKED_VALUES = 1000
 
@@ -35,7 +37,7 @@ class Gathered(NamedTuple):
     low: NDArray[np.float32]
     high: NDArray[np.float32]
     counts: Indices
-    texts: Texts | None
+    texts: FrequentLabels | None
 
 
 def statistics_list(
@@ -50,7 +52,7 @@ def statistics_list(
         stats = feature.string_stats if kind is FeatureKind.BYTES else feature.num_stats
         _fill_common(stats.common_stats, rows, gathered.totals if gathered else Totals(0, 0, 0, 0, 0))
         if gathered and gathered.texts:
-            _fill_texts(stats, gathered.texts, gathered.totals)
+            fill_labels(feature, gathered.texts)
         elif gathered:
             _fill_numbers(feature, gathered, whole=kind is FeatureKind.INT64)
     return result
@@ -65,12 +67,15 @@ def _fill_common(common: statistics_pb2.CommonStatistics, rows: int, totals: Tot
     common.avg_num_values = totals.values / max(totals.present, 1)
 
 
-def _fill_texts(stats: statistics_pb2.StringStatistics, texts: Texts, totals: Totals) -> None:
+def fill_labels(feature: statistics_pb2.FeatureNameStatistics, texts: FrequentLabels) -> None:
+    if texts.shortfall:
+        feature.custom_stats.add(name=SHORTFALL, num=texts.shortfall)
+    stats = feature.string_stats
     stats.unique = texts.distinct
-    stats.avg_length = texts.bytes / max(totals.values, 1)
-    labels, counts = texts.counts.ranked()
+    stats.avg_length = texts.bytes / max(texts.count, 1)
+    labels, counts = texts.ranked()
     for rank, (value, count) in enumerate(zip(labels[:_RANKED_VALUES].to_pylist(), counts.tolist(), strict=False)):
-        label = value.decode(errors="backslashreplace")
+        label = shown_label(value)
         stats.rank_histogram.buckets.add(low_rank=rank, high_rank=rank, label=label, sample_count=count)
         if rank < _TOP_VALUES:
             stats.top_values.add(value=label, frequency=count)
@@ -105,12 +110,12 @@ def _fill_numbers(feature: statistics_pb2.FeatureNameStatistics, gathered: Gathe
         low = np.ceil(low - _rounding_error(low))
         high = np.floor(high + _rounding_error(high))
     spread = Distribution(low.clip(totals.low, totals.high), high.clip(totals.low, totals.high), gathered.counts)
-    _fill_buckets(fine, *spread)
-    edges = spread.quantiles(np.arange(_BUCKETS + 1) / _BUCKETS)
-    stats.median = edges[_BUCKETS // 2]
-    _fill_buckets(by_rank, edges[:-1], edges[1:], np.full(_BUCKETS, totals.finite / _BUCKETS))
-    edges = np.linspace(edges[0], edges[-1], _BUCKETS + 1)
-    _fill_buckets(standard, edges[:-1], edges[1:], spread.histogram(edges))
+    fill_buckets(fine, *spread)
+    edges = spread.quantiles(np.arange(BUCKETS + 1) / BUCKETS)
+    stats.median = edges[BUCKETS // 2]
+    fill_buckets(by_rank, edges[:-1], edges[1:], np.full(BUCKETS, totals.finite / BUCKETS))
+    edges = np.linspace(edges[0], edges[-1], BUCKETS + 1)
+    fill_buckets(standard, edges[:-1], edges[1:], spread.histogram(edges))
 
 
 def _rounding_error(singles: Numbers) -> Numbers:
@@ -119,8 +124,6 @@ def _rounding_error(singles: Numbers) -> Numbers:
     return np.where(sizes >= 2**24, sizes * 2.0**-24, 0)
 
 
-def _fill_buckets(
-    histogram: statistics_pb2.Histogram, lows: Numbers, highs: Numbers, counts: Numbers | Indices
-) -> None:
+def fill_buckets(histogram: statistics_pb2.Histogram, lows: Numbers, highs: Numbers, counts: Numbers | Indices) -> None:
     for low, high, count in zip(lows.tolist(), highs.tolist(), counts.tolist(), strict=True):
         histogram.buckets.add(low_value=low, high_value=high, sample_count=count)

@@ -24,7 +24,14 @@ from beam_features.storage.staging import StagedFile, Staging
 from beam_features.storage.verification import StoredDataSet
 from beam_features.storage.writer import stage_shards
 
-_SIDECARS = (names.SCHEMA, names.SCIO_SPEC, names.SETTINGS, names.FEATRAN_SETTINGS, names.STATISTICS)
+_SIDECARS = (
+    names.SCHEMA,
+    names.SCIO_SPEC,
+    names.SETTINGS,
+    names.FEATRAN_SETTINGS,
+    names.STATISTICS,
+    names.INPUT_STATISTICS,
+)
 _COPY_BYTES = 1 << 20
 
 

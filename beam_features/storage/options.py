@@ -26,7 +26,7 @@ class SaveOptions:
     if_exists: IfExists = "error"
     """What to do if the folder holds a data set."""
     statistics: bool = False
-    """Also write per-feature statistics."""
+    """Also write statistics of each feature, and of each raw column that was read."""
     featran_settings: bool = False
     """Also write the settings as Featran does."""
     format: Literal["tfrecord", "recordio"] = "tfrecord"

@@ -36,6 +36,21 @@ class Quantiles(Summary):
         """Summarize the values that are not NaN."""
         return cls()._with((column + 0.0,))  # Adding zero makes a copy, and turns -0.0 into 0.0.
 
+    @classmethod
+    def of_sorted(cls, ordered: NDArray[np.float64]) -> "Quantiles":
+        """A point for each distinct value, however many there are. None may be NaN."""
+        starts = run_starts(ordered)
+        return cls(ordered[starts] + 0.0, np.diff(starts, append=len(ordered)))
+
+    def thinned(self, limit: int) -> "Quantiles":
+        """Exact up to `limit` distinct values, and within about 3 / `limit` of rank for each doubling beyond."""
+        points = _thinned(self.values, self.weights.copy(), limit, limit // 3)
+        return Quantiles(points.values, points.weights)
+
+    def without(self, value: float) -> "Quantiles":
+        kept = self.values != value
+        return Quantiles(self.values[kept], self.weights[kept])
+
     def merge(self, other: "Quantiles") -> "Quantiles":
         points = _joined_points(self._points, other._points)
         return Quantiles(points.values, points.weights)._with(self._loose + other._loose)
@@ -117,7 +132,9 @@ def _without_repeats(
     return values[starts], np.add.reduceat(weights, starts)
 
 
-def _thinned(values: NDArray[np.float64], weights: NDArray[np.int64]) -> _Points:
+def _thinned(
+    values: NDArray[np.float64], weights: NDArray[np.int64], limit: int = EXACT_UP_TO, least_paired: int = _LEAST_PAIRED
+) -> _Points:
     """Thin out the points in rounds, one for each power of two, `bit`. It may change `weights`.
 
     A round pairs up the neighbouring points whose weights have that bit set, and moves `bit` of weight from one point
@@ -128,10 +145,10 @@ def _thinned(values: NDArray[np.float64], weights: NDArray[np.int64]) -> _Points
     holds up to 2**46 values. What is left is 100,000 points, or 2**15 for each bit in use if that is more.
     """
     bit = 1
-    while len(values) > EXACT_UP_TO and bit <= weights.max():
+    while len(values) > limit and bit <= weights.max():
         # The extremes stay out of it. A comparison is far quicker to search than the integers themselves.
         holders = np.flatnonzero((weights[1:-1] & bit) != 0) + 1
-        if len(holders) >= _LEAST_PAIRED:
+        if len(holders) >= least_paired:
             fours = holders[: len(holders) // 4 * 4].reshape(-1, 4)
             weights[fours] += np.array([-bit, bit, bit, -bit])  # One pair moves weight up and the next down.
             kept = np.flatnonzero(weights != 0)

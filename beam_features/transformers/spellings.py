@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_features._kernel import table
+from beam_features.offsets import Indices
+from beam_features.summaries.binning import run_starts
 
 _RESERVED = """
     all alter analyse analyze and anti any array as asc asof asymmetric at authorization between binary both by case
@@ -71,8 +73,18 @@ class Spellings(NamedTuple):
         return self.template % (column if is_plain else '"' + column.replace('"', '""') + '"')
 
 
-def spellings_among(labels: pa.Array) -> Spellings | None:
-    """Of distinct labels. None if none look alike, or if they are not text."""
+def groups_of_spellings(labels: pa.Array) -> list[Indices]:
+    """The positions of each set of distinct labels that look alike."""
+    groups = _groups(labels)
+    if groups is None:
+        return []
+    shared = np.flatnonzero(np.bincount(groups)[groups] > 1)
+    shared = shared[np.argsort(groups[shared], kind="stable")]
+    return np.split(shared, run_starts(groups[shared])[1:])
+
+
+def _groups(labels: pa.Array) -> Indices | None:
+    """For each label, a number that it shares with those that look like it."""
     try:
         texts = labels.cast(pa.large_string())
     except pa.ArrowInvalid:
@@ -82,7 +94,15 @@ def spellings_among(labels: pa.Array) -> Spellings | None:
     keys = _cleaned(texts, _CLEANINGS)
     if keys.equals(texts) or _count_distinct(keys) == len(keys):
         return None
-    groups = keys.dictionary_encode().indices.to_numpy()
+    return np.asarray(keys.dictionary_encode().indices, np.int64)
+
+
+def spellings_among(labels: pa.Array) -> Spellings | None:
+    """Of distinct labels. None if none look alike, or if they are not text."""
+    groups = _groups(labels)
+    if groups is None:
+        return None
+    texts = labels.cast(pa.large_string())
     sizes = np.bincount(groups)
     alike = texts.filter(sizes[groups] > 1)
     count = int(np.count_nonzero(sizes > 1))
