@@ -1,0 +1,84 @@
+"""Columns whose values are meant to differ from period to period: dates, counters, and the ids of events."""
+
+import re
+
+import numpy as np
+
+from beam_features.describing.summary import ColumnSummary
+from beam_features.kinds import TIME, Notation
+from beam_features.summaries.frequent_labels import FrequentLabels
+from beam_features.summaries.number_profile import Figures
+
+_CALENDAR_WORDS = frozenset(
+    {"date", "day", "dow", "weekday", "dayofweek", "week", "month", "quarter", "year", "season"}
+)
+_ID_WORDS = frozenset({"id", "uuid", "guid", "key", "session", "batch", "run"})
+_MOST_CALENDAR_VALUES = 400
+_LEAST_EPOCH = 1e7
+"""Dates such as 20240131 and seconds since 1970 are greater."""
+_MOST_PERIODS_SKIPPED = 10
+_MOST_ROWS_OF_EVENT = 50
+_LABELS_TRIED = 20
+_SLOWEST_FACTOR = 50
+"""A day of the month may grow 31-fold between periods. A price in cents grows 100-fold."""
+
+
+def why_it_moves(name: str, now: ColumnSummary, earlier: ColumnSummary) -> str | None:
+    """None for a column whose values should stay alike."""
+    if now.kind == earlier.kind == "time":
+        return "it holds times"
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    last = words[-1] if words and "per" not in words else ""
+    if now.numbers and earlier.numbers:
+        return _of_numbers(last, now.numbers.figures, earlier.numbers.figures, earlier)
+    if now.labels and earlier.labels:
+        return _of_labels(last, now.labels, earlier.labels, earlier)
+    return None
+
+
+def _of_numbers(word: str, now: Figures, earlier: Figures, column: ColumnSummary) -> str | None:
+    if not (now.moments.count and earlier.moments.count):
+        return None
+    low, high = now.points.values[[0, -1]].tolist()
+    least, greatest = earlier.points.values[[0, -1]].tolist()
+    sizes = sorted([max(-low, high), max(-least, greatest)])
+    is_of_like_size = sizes[1] <= _SLOWEST_FACTOR * sizes[0]
+    if _is_set_by_period(column, now.distinct) and is_of_like_size and sizes[0]:
+        return "it has one value at a time"
+    are_whole = not (now.fractional or earlier.fractional)
+    if word in _CALENDAR_WORDS and are_whole and now.distinct <= _MOST_CALENDAR_VALUES and is_of_like_size:
+        return "it is a part of the date"
+    if now.points.quantile(0.5) <= earlier.points.quantile(0.9):
+        return None
+    if least >= _LEAST_EPOCH and high < 1.25 * greatest and greatest < 2 * least:
+        return "it counts up, as times do"
+    are_unique = all(one.distinct >= 0.9 * one.moments.count for one in (now, earlier))
+    follows_on = low >= greatest and high - greatest <= _MOST_PERIODS_SKIPPED * (greatest - least + 1)
+    return "it counts up, as ids do" if are_whole and follows_on and (are_unique or word in _ID_WORDS) else None
+
+
+def _of_labels(word: str, now: FrequentLabels, earlier: FrequentLabels, column: ColumnSummary) -> str | None:
+    if _is_set_by_period(column, now.distinct):
+        return "it has one value at a time"
+    if _are_times(now) and _are_times(earlier):
+        return "its labels are dates"
+    if word in _CALENDAR_WORDS and now.distinct <= max(7, 2 * earlier.distinct) <= 2 * _MOST_CALENDAR_VALUES:
+        return "it is a part of the date"
+    if len(column.periods) > 1:  # The periods show whether its labels come back.
+        return None
+    most = int(earlier.ranked()[1].max(initial=0)) + earlier.shortfall
+    are_all_rare = most < earlier.count / 100
+    if word in _ID_WORDS and (are_all_rare or most <= _MOST_ROWS_OF_EVENT or earlier.distinct == 1):
+        return "its labels are ids"
+    return "its labels are ids" if are_all_rare and earlier.count <= 10 * earlier.distinct else None
+
+
+def _is_set_by_period(earlier: ColumnSummary, distinct: int) -> bool:
+    """As a season, a holiday or a partition's key is. The last may end within a period."""
+    counts = [mark.distinct for mark in earlier.periods if mark.values > 1]
+    return bool(counts) and distinct <= 2 and np.mean(counts) <= 1.5
+
+
+def _are_times(labels: FrequentLabels) -> bool:
+    some = labels.ranked()[0][:_LABELS_TRIED]
+    return len(some) > 0 and any(not TIME.read(some, Notation(day_first=one)).missing.any() for one in (True, False))
