@@ -81,6 +81,10 @@ class FeatureProfile:
         """Whether `counts` holds every value."""
         return bool(sum(self.counts.values()) == self.common.tot_num_values - self.not_finite)
 
+    @property
+    def has_estimated_counts(self) -> bool:
+        return any(stat.name == proto.SHORTFALL for stat in self.stats.custom_stats)
+
     def share_of(self, value: CountedValue) -> float | None:
         """The share of its values that equal this one. None for a number that lies in a wide bin."""
         bins = self.distribution
@@ -103,13 +107,3 @@ class FeatureProfile:
         if label is not None:
             return label
         return "(missing or unseen)" if value == -1 else f"(id {value:.0f})"
-
-    @property
-    def warning(self) -> str | None:
-        if self.not_finite:
-            return f"{self.not_finite:,} of its values are NaN or infinite."
-        if self.rows and not self.common.tot_num_values:
-            return "no row has a value."
-        if self.rows > 1 and self.presence == 1 and self.length and len(self.counts) == 1 and self.counts_are_whole:
-            return "every row has the same value."
-        return None

@@ -1,7 +1,7 @@
 """All that is known of a data set without its rows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from google.protobuf import message, text_format
@@ -52,14 +52,6 @@ class Profile:
             name = key if key not in features else f"{key} (also as {proto.KINDS[stats.type].name.lower()})"
             features[name] = FeatureProfile(name, stats, gathered.num_examples, schema.get(key), recipes.of(key))
         return cls(path, gathered.num_examples, features, [stored.manifest for stored in opened.data_sets], recipes)
-
-    def warnings(self) -> Iterator[str]:
-        """The warnings about the data set as a whole."""
-        if not self.rows:
-            yield "The data set has no rows."
-        if set_aside := sum(manifest.rows.set_aside for manifest in self.manifests):
-            yield f"Rows set aside: {set_aside:,}. {names.BAD_ROWS} holds them, with the reasons."
-        yield from dict.fromkeys(warning for manifest in self.manifests for warning in manifest.warnings)
 
 
 def _read_schema(opened: Opened) -> dict[str, FeatureType]:

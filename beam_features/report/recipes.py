@@ -31,10 +31,6 @@ class Recipe:
     steps: Sequence[RecipeStep]
 
     @property
-    def title(self) -> str:
-        return " → ".join(step.transformer.rpartition(".")[2] for step in self.steps)
-
-    @property
     def gives_float_ids(self) -> bool:
         return bool(self.steps) and self.steps[-1].transformer == "PositionEncoder"
 
@@ -43,9 +39,13 @@ class Recipe:
         return bool(self.steps) and self.steps[-1].transformer == class_name(Vocabulary)
 
     def label_of(self, number: int) -> str | None:
-        """What a vocabulary's id stands for, if that is one label."""
+        """What a vocabulary's id stands for. None for -1, and for a number that is no id."""
         vocabulary, state = self._vocabulary
-        label = vocabulary.inverse(number, state) if number in (vocabulary.describe(state).ids or ()) else None
+        if number < 0 or number not in (vocabulary.describe(state).ids or ()):
+            return None
+        label: str | bytes | None = vocabulary.inverse(number, state)
+        if label is None:
+            return "(missing)" if vocabulary.encode_missing and number == len(vocabulary.reserved) else "(unseen)"
         return label.decode(errors="backslashreplace") if isinstance(label, bytes) else label
 
     def numbers_like(self, other: "Recipe") -> bool:
@@ -79,8 +79,8 @@ class Recipes:
     def __init__(self, texts: Mapping[str, bytes]) -> None:
         self.all: list[Recipe] = []
         self._by_key: dict[str, list[Recipe]] = defaultdict(list)
-        for path, text in texts.items():
-            stored = parse_settings(text, path)
+        self.plans = {path: parse_settings(text, path) for path, text in texts.items()}
+        for stored in self.plans.values():
             for entry in (entry for spec in stored.specs for entry in stored.fields_of(spec).values()):
                 recipe = Recipe(entry.name, [RecipeStep(s.transformer, s.parameters, s.state) for s in entry.steps])
                 self.all.append(recipe)
