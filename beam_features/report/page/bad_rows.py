@@ -19,11 +19,9 @@ WHOLE_ROW = "(whole row)"
 _EXAMPLES = 3
 _MOST_CAUSES = 200
 # `_bad_rows` has a cause only as a sentence. One about a value starts with that value, in any notation.
-_NO_QUOTED = re.compile(r"""b?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
-_VERBS = "is (?:not|too|infinite|a list|outside)|may (?:have|hold|lie)|does not|has (?:fields|a missing)|cannot be"
-_UP_TO_VERB = re.compile(rf".*(?= (?:{_VERBS})\b)", re.DOTALL)
+_NO_VALUE = re.compile(r"(?:the|it|some) ")
 _QUOTED = re.compile(r"""b?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
-_VERBS = "is (?:not|too|infinite|a list|outside)|may (?:have|hold|lie)|does not|has (?:fields|a missing)|cannot be"
+_VERBS = "is (?:not|too|infinite|a list)|may (?:have|hold|lie)|does not|has (?:fields|a missing)|cannot be"
 _UP_TO_VERB = re.compile(rf".*(?= (?:{_VERBS})\b)", re.DOTALL)
 _REJECTED = re.compile(r"rejected as \w+")
 

@@ -154,20 +154,21 @@ class _Builder:
             columns = self._columns_of(written)
             name = columns[0] if columns else written.card.name
             use = written.derivation
+            of_columns = (one for column in columns for one in self._drifts.columns.get(column, {}).values())
+            has_drifted = any(one.fails(self._showing.threshold) for one in of_columns)
             rows = self._feature_sides[0].profile.rows if use is None or use is not previous else 0
             found = findings.of_feature(written, rows, is_alone=not columns, show_values=show_values)
             yield from (replace(one, subject=name) for one in found)
             if use and use is not previous:
-                yield from findings.of_fit(name, use, self._subject, show_values=show_values)
+                yield from findings.of_fit(name, use, self._subject, has_drifted=has_drifted, show_values=show_values)
             previous = use
-            yield from self._drift_of_feature(written, name, columns)
+            if not has_drifted:
+                yield from self._drift_of_feature(written, name, columns)
 
     def _drift_of_feature(self, written: Written, name: str, columns: Sequence[str]) -> Iterator[Finding]:
-        """It is not told twice, where its raw column has drifted."""
         threshold = self._showing.threshold
-        of_columns = (one for column in columns for one in self._drifts.columns.get(column, {}).values())
         failed = [one for one in map(self._drifts.features.get, written.keys) if one and one.fails(threshold)]
-        if not failed or any(one.fails(threshold) for one in of_columns):
+        if not failed:
             return
         worst = max(failed, key=lambda one: one.drift or 0)
         feature = written.feature

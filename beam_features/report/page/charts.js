@@ -124,12 +124,15 @@ function topValues(chart) {
   const isCut = chart.labels.length > shown.length || shown.some((text) => text.length > 24);
   const isAll = chart.series.every((one) => sum(one.counts) >= one.total);
   const title = isAll ? `All ${counted(chart.labels.length, "value")}` : `The ${whole(chart.labels.length)} most frequent values`;
-  return box(
+  const made = box(
     "chart values",
     caption(chart.title + (chart.estimated ? " (counts are estimates)" : "")),
     table(null, lines),
     isCut && fold("counts", title, () => countsTable(chart, "value", label)),
   );
+  const longest = Math.max(lines.length > shown.length ? 12 : 0, ...shown.map((text) => text.length));
+  made.style.setProperty("--labels", longest > 16 ? "44%" : `${Math.max(longest, 8) + 4}ch`);
+  return made;
 }
 
 const chartOf = (chart) => (chart.ticks ? histogram : topValues)(chart);

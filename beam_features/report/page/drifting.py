@@ -41,7 +41,7 @@ def _between_splits(subject: Subject) -> Iterator[tuple[str, list[Difference]]]:
     by_size = sorted(summaries, key=lambda split: -summaries[split].rows)
     for split in by_size[1:]:
         found = drift(summaries[split], summaries[by_size[0]])
-        compared = [Difference(*one) for one in found if one.distance is not None]
+        compared = [Difference(one.column, one.distance, one.sentence) for one in found if one.distance is not None]
         yield f"{split}, against {by_size[0]}", compared
 
 

@@ -32,7 +32,7 @@ const along = (share) => `${100 * share}%`;
 // As `percent` in wording.py: only none reads as 0%, and only all as 100%.
 function percent(share) {
   if (share > 0 && share < 0.0001) return "<0.01%";
-  if (share > 0.9999 && share < 1) return ">99.99%";
+  if (share > 0.9999 && share < 1) return "99.99%";
   return `${+(100 * share).toFixed(share < 0.01 || share > 0.99 ? 2 : 1)}%`;
 }
 

@@ -66,7 +66,7 @@ def of_feature(written: Written, rows: int, *, is_alone: bool, show_values: bool
             yield _spellings(name, groups, 0, show_values=show_values, is_cleaned=False)
 
 
-def of_fit(name: str, use: Derivation, subject: Subject, *, show_values: bool) -> Iterator[Finding]:
+def of_fit(name: str, use: Derivation, subject: Subject, *, has_drifted: bool, show_values: bool) -> Iterator[Finding]:
     """How the rows differ from those that a transformer was fitted on, in the part where they differ most."""
     if not use.steps:
         return
@@ -76,11 +76,11 @@ def of_fit(name: str, use: Derivation, subject: Subject, *, show_values: bool) -
         examples = _unseen_labels(use, Subject(subject.path, [part])) if show_values else []
         text = f"{percent(unseen)} of the values{_within(part)} are unseen"
         text += f", such as {listed(examples[:3])}." if examples else "."
-        advice = f"The fit of {shown(use.name)} does not know them."
+        advice = "The fit did not meet them."
         if left_out:
-            advice = f"The fit of {shown(use.name)} left out {percent(left_out)} of its own values as rare."
+            advice = f"The fit left out {percent(left_out)} of its own values as rare."
         excess = unseen - left_out
-        level = Severity.PROBLEM if excess > _MANY else Severity.CHECK if excess >= _SOME else Severity.NOTE
+        level = Severity.PROBLEM if excess > _MANY else Severity.CHECK if excess > _MANY / 2 else Severity.NOTE
         yield Finding(level, unseen, name, text, advice)
     outside, part = _greatest_share(subject, use.name, "out_of_range")
     if part and outside >= _SOME:
@@ -88,9 +88,9 @@ def of_fit(name: str, use: Derivation, subject: Subject, *, show_values: bool) -
         yield Finding(Severity.CHECK if outside > _MANY else Severity.NOTE, outside, name, text)
     missing, part = _greatest_share(subject, use.name, "missing")
     usual = use.steps[0].missing_share
-    if part and usual is not None and missing - usual > _MANY:
+    if part and usual is not None and missing - usual > _MANY and not has_drifted:
         text = f"{percent(missing)} missing{_within(part)}, against {percent(usual)} when it was fitted."
-        yield Finding(Severity.CHECK, missing - usual, name, text)
+        yield _by_share(missing - usual, _MOST, name, text)
 
 
 def of_bad_rows(groups: Sequence[BadRowGroup], read: int, *, is_raw: bool) -> Iterator[Finding]:

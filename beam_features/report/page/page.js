@@ -25,8 +25,8 @@ findings.forEach((finding, rank) => {
 });
 
 function figures({ heads, groups }) {
-  const titles = heads.length > 1 && ["", ...heads.map(([side, name]) => (side === null ? name : keyed(side, name)))];
-  return box("figures", groups.map((rows) => table(titles, rows)));
+  const titles = () => heads.length > 1 && ["", ...heads.map(([side, name]) => (side === null ? name : keyed(side, name)))];
+  return box("figures", groups.map((rows) => table(titles(), rows)));
 }
 
 function body(one) {
@@ -114,7 +114,7 @@ function showHeader() {
   document.title = `${report.title} · report`;
   filled(find("h1"), [element("bdi", {}, report.title), report.against && quiet(" against ", element("bdi", {}, report.against))]);
   filled(find("#totals"), report.totals.map(([name, text]) => box("", element("dt", {}, name), element("dd", {}, text))));
-  filled(find("#notes"), report.notes.map((note) => element("p", { className: "note" }, note)));
+  filled(find("#notes"), report.notes.map((note) => element("p", {}, note)));
   find("#columns h2").textContent = report.heading;
   if (!report.bad_rows.length) find("#bad-rows").remove();
   const sections = [...document.querySelectorAll("section")];

@@ -22,7 +22,7 @@ def percent(share: float) -> str:
     if 0 < share < 0.0001:
         return "<0.01%"
     if 0.9999 < share < 1:
-        return ">99.99%"
+        return "99.99%"
     return f"{round(100 * share, 1 if 0.01 <= share <= 0.99 else 2):g}%"
 
 
