@@ -25,7 +25,7 @@ COMMANDS = {
     "convert": "Copy records to another format or compression.",
     "clean": "Delete what failed attempts staged, past an age.",
     "report": "Write an HTML page that describes a data set.",
-    "diff": "Show schema changes and drift between two data sets.",
+    "diff": "Show schema changes and drift between two data sets, days or files.",
 }
 EXIT_CODES = ((UsageError, 2), (InputError, 3), (DataSetExistsError, 4), (Exception, 1))
 EXIT_DRIFT = 5

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 import click
 
 from beam_features.cli import EXIT_DRIFT, record_options
+from beam_features.cli.subjects import open_pair, open_subject, raw_file_options
 from beam_features.cli.terminal import count_of, say, say_table, warn
 from beam_features.errors import require
 from beam_features.plain import to_plain
 from beam_features.quoting import printable
-from beam_features.report.drift import THRESHOLD, Difference, compare
-from beam_features.report.profile import Profile
+from beam_features.report.comparison import compare_subjects
+from beam_features.report.drift import THRESHOLD, Difference
+from beam_features.report.subject import Subject
 
 _MOST_LINES = 40
 
@@ -29,41 +31,74 @@ threshold_option = click.option(
     callback=_a_number,
     default=THRESHOLD,
     show_default=True,
-    help="The most drift that a feature may show.",
+    help="The most drift that a column or a feature may show.",
 )
 
 
 @click.command()
 @click.argument("before", metavar="A")
-@click.argument("after", metavar="B")
+@click.argument("after", metavar="[B]", required=False)
 @threshold_option
-@click.option("--ignore", multiple=True, metavar="NAME", help="Leave out a feature, or all that match, as in 'day_*'.")
+@click.option(
+    "--ignore", multiple=True, metavar="NAME", help="Leave out a column or a feature, or all that match, as in 'day_*'."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
+@raw_file_options
 @record_options.max_record_bytes
 def command(
-    before: str, after: str, threshold: float, ignore: Sequence[str], as_json: bool, max_record_bytes: int
+    before: str,
+    after: str | None,
+    threshold: float,
+    ignore: Sequence[str],
+    as_json: bool,
+    format: str | None,
+    option: Sequence[str],
+    max_record_bytes: int,
 ) -> None:
-    """Show how the data set B differs from A.
+    """Show how B differs from A. Each is a data set, a folder of splits, a glob of days, record files or raw files.
 
-    The exit code is 5 if the schema changed, a feature drifted past the threshold, or ids cannot be compared.
+    Without B, the last day of the glob A is held against the days before it.
+
+    The exit code is 5 if the schema changed, something drifted past the threshold, or something cannot be compared.
     """
-    old = Profile.load(before, max_record_bytes)
-    new = Profile.load(after, max_record_bytes)
-    comparison = compare(old, new, ignore)
-    failed = [difference.feature for difference in comparison.differences if difference.fails(threshold)]
+    old, new = (
+        _last_period(open_subject(before, format, option))
+        if after is None
+        else open_pair(before, after, format, option)
+    )
+    found = compare_subjects(old, new, ignore, max_record_bytes)
+    features = found.features
+    failed_columns = [one.feature for one in found.columns if one.fails(threshold)]
+    failed_features = [one.feature for one in features.differences if one.fails(threshold)]
+    failed = list(dict.fromkeys([*failed_columns, *failed_features]))
     if as_json:
-        click.echo(json.dumps({"rows": [old.rows, new.rows], "failed": failed, **to_plain(comparison)}, indent=2))
+        everything = {"rows": found.rows, "failed": failed, "columns": found.columns, **vars(features)}
+        click.echo(json.dumps(to_plain(everything | {"notes": found.notes}), indent=2))
     else:
-        say(f"Rows: {old.rows:,} → {new.rows:,}")
-        _print_differences("Schema changes", comparison.schema_changes, threshold)
-        _print_differences("Not compared", comparison.refused, threshold)
-        _print_differences("Drift", comparison.drifts, threshold)
-        verdict = f"Failed: {len(failed):,} of" if failed else "Passed: all"
-        say(f"\n{verdict} {count_of(len(comparison.differences), 'feature')}, at a threshold of {threshold:g}.")
-        for note in comparison.notes:
+        say(f"Rows: {found.rows[0]:,} → {found.rows[1]:,}")
+        _print_differences("Raw columns", found.columns, threshold)
+        _print_differences("Schema changes", features.schema_changes, threshold)
+        _print_differences("Not compared", features.refused, threshold)
+        # Beside the raw columns, a feature that passes has nothing to add.
+        drifts = [one for one in features.drifts if one.fails(threshold) or not found.columns]
+        _print_differences("Drift of features", drifts, threshold)
+        counts = [(failed_columns, found.columns, "column"), (failed_features, features.differences, "feature")]
+        parts = [
+            f"{f'{len(bad):,} of ' if failed else ''}{count_of(len(every), noun)}"
+            for bad, every, noun in counts
+            if every
+        ]
+        verdict = "Failed:" if failed else "Passed: all"
+        say(f"\n{verdict} {' and '.join(parts) or 'that is not ignored'}, at a threshold of {threshold:g}.")
+        for note in found.notes:
             warn(note)
     if failed:
         click.get_current_context().exit(EXIT_DRIFT)
+
+
+def _last_period(subject: Subject) -> tuple[Subject, Subject]:
+    require(subject.periods, f"{subject.path} is not a glob of several days. Give B, which is to be held against it.")
+    return subject, subject.only(period=subject.periods[-1])
 
 
 def _print_differences(title: str, differences: Sequence[Difference], threshold: float) -> None:
@@ -74,8 +109,8 @@ def _print_differences(title: str, differences: Sequence[Difference], threshold:
     rows = []
     for difference in shown:
         mark = "!" if difference.fails(threshold) else " "
-        drift = [] if difference.drift is None else [f"{difference.drift:.3f}"]
-        rows.append([f"{mark} {printable(difference.feature)}", *drift, printable(difference.detail)])
+        drift = "" if difference.drift is None else f"{difference.drift:.3f}"
+        rows.append([f"{mark} {printable(difference.feature)}", drift, printable(difference.detail)])
     say_table(rows, indent="")
     if len(differences) > len(shown):
         say(f"  and {len(differences) - len(shown):,} more, which --json lists")

@@ -20,6 +20,10 @@ class Sizes(NamedTuple):
     now: float
 
 
+NO_CHANCE = Sizes(1e30, 1e30)
+"""For a change as it is."""
+
+
 def rise(earlier: ArrayLike, now: ArrayLike, sizes: Sizes) -> Numbers:
     """The least by which each share has surely risen: Newcombe's bound, from two of Wilson's intervals."""
     earlier = np.clip(earlier, 0.0, 1.0)

@@ -108,12 +108,12 @@ class _Samples:
         self.earlier = earlier
         self.periods = [mark for mark in earlier.periods if mark.values]
         self._now = min(now.values, now.present)
-        self._counts = [min(one.values, one.present) for one in self.periods or [earlier]]
+        self._counts = [min(one.values, one.present) for one in self.periods] or [min(earlier.values, earlier.present)]
         self.independent = sizes_of(self._counts, self._now)
 
     def sizes(self, between: float, *, earlier_part: float = 1.0, now_part: float = 1.0, periods: int = 0) -> Sizes:
         """Of all values, or of a part of them that only so many of the periods have."""
-        doubt = max(self._in_table, 1 / (periods or len(self.periods)) ** 2) if self.periods else 0.0
+        doubt = max(min(2 * self._in_table, 1), 1 / (periods or len(self.periods)) ** 2) if self.periods else 0.0
         whole = sizes_of(self._counts, self._now, between, 1 + _CLUSTER * doubt)
         most = self.independent
         return Sizes(min(whole.earlier, most.earlier * earlier_part), min(whole.now, most.now * now_part))
@@ -217,7 +217,8 @@ def _shape_distance(now: Quantiles, earlier: Quantiles, sizes: Sizes) -> float:
 def _far_distance(now: Quantiles, earlier: Quantiles, sizes: Sizes, periods: int) -> float:
     """The share of values that lie far beyond the earlier ones, or that are far smaller. No season takes them there."""
     low, high = earlier.quantile(_TAILS).tolist()
-    reach = (high - low) * (1 + 8 / max(periods, 1))
+    lopsided = abs(high + low - 2 * float(earlier.quantile(0.5)))  # A long tail, as of rainfall, reaches further.
+    reach = (high - low) * (0.25 + 8 / max(periods, 1)) + 2 * lopsided
     shares = [_share_outside(one, low - reach, high + reach) for one in (earlier, now)]
     old, new = (Quantiles.of_weighted(np.abs(one.values), one.weights) for one in (earlier, now))
     small, large = old.quantile(_TAILS).tolist()
@@ -303,7 +304,7 @@ def _of_unlisted_labels(now: FrequentLabels, earlier: FrequentLabels, samples: _
 
 def _counts_of(labels: pa.Array, among: FrequentLabels) -> Numbers:
     listed, counts = among.ranked()
-    return np.append(counts, 0.0)[pc.index_in(labels, listed).fill_null(len(listed)).to_numpy()]
+    return np.append(counts, 0.0).take(pc.index_in(labels, listed).fill_null(len(listed)).to_numpy())
 
 
 def percent(share: float) -> str:

@@ -81,4 +81,6 @@ def _is_set_by_period(earlier: ColumnSummary, distinct: int) -> bool:
 
 def _are_times(labels: FrequentLabels) -> bool:
     some = labels.ranked()[0][:_LABELS_TRIED]
-    return len(some) > 0 and any(not TIME.read(some, Notation(day_first=one)).missing.any() for one in (True, False))
+    if not len(some) or not re.search(rb"\d\d.*\d\d", some[0].as_py()):  # Reading what is no time is slow.
+        return False
+    return any(not TIME.read(some, Notation(day_first=one)).missing.any() for one in (True, False))

@@ -31,12 +31,8 @@ class Distribution(NamedTuple):
         part = np.divide(inner - low, width, out=(inner > low).astype(np.float64), where=width > 0).clip(0, 1)
         return np.diff(np.concatenate([[0], before[at] + part * self.counts[at], before[-1:]]))
 
-    def distance(self, other: "Distribution") -> float:
-        """The Kolmogorov-Smirnov distance. Where bins are wide it is the least that they allow."""
-        return max(self._lead(other), other._lead(self))
-
-    def _lead(self, other: "Distribution") -> float:
+    def shares_beside(self, other: "Distribution") -> tuple[Numbers, Numbers]:
+        """Up to the end of each bin: the greatest share that the other may have there, and our own."""
         ours = offsets_of(self.counts)
         theirs = offsets_of(other.counts)
-        at_most = theirs[np.searchsorted(other.low, self.high, "right")]
-        return max(float((ours[1:] / ours[-1] - at_most / theirs[-1]).max()), 0.0)
+        return theirs[np.searchsorted(other.low, self.high, "right")] / theirs[-1], ours[1:] / ours[-1]
