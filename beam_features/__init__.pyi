@@ -23,6 +23,7 @@ from .engine.features import Rejection as Rejection
 from .errors import BeamFeaturesError as BeamFeaturesError
 from .errors import BeamFeaturesWarning as BeamFeaturesWarning
 from .errors import DataSetExistsError as DataSetExistsError
+from .errors import DriftError as DriftError
 from .errors import FormatError as FormatError
 from .errors import InputError as InputError
 from .errors import SettingsError as SettingsError

@@ -53,6 +53,10 @@ class DataSetExistsError(StorageError):
     """The output folder already holds a data set."""
 
 
+class DriftError(BeamFeaturesError):
+    """A period's raw columns are further from the earlier periods' than `max_drift` allows."""
+
+
 class BeamFeaturesWarning(UserWarning):
     """Something that is allowed, but is probably not what was meant."""
 

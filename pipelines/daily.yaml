@@ -19,6 +19,7 @@ specs:
 fit:
   summaries: ../out/daily/summaries  # Vocabularies only append, so trained embeddings stay valid.
   period: "{day}"  # A day that runs again replaces its first try.
+  max_drift: 0.2  # A day whose raw columns have moved further than this is stopped, and does not count.
 
 output:
   path: ../out/daily/{day}

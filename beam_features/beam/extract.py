@@ -16,7 +16,7 @@ from apache_beam.pvalue import AsIter
 from beam_features import files
 from beam_features.batch.part import FileNotations, Part
 from beam_features.beam.coding import pack_value, unpack_value
-from beam_features.beam.counting import PendingPeriod
+from beam_features.beam.counting import PendingPeriod, described_period
 from beam_features.beam.extracted import Extracted, Extraction
 from beam_features.beam.held_rows import parts_of_elements
 from beam_features.beam.input import Input, Pruning, joined_parts
@@ -79,6 +79,7 @@ class ExtractFeatures(TakesInput):
         period: The name of this run's rows, such as their day. ISO dates and whole numbers are ordered by value,
             and others by their first commit.
         window: Fit on so many periods: this one, and the latest of those before it. By default, on all.
+        max_drift: Raise `DriftError`, and commit nothing, if a raw column is further than this from those periods.
         keep_ids: Earlier settings whose ids must stay valid. Those of `summaries` always do, unless this is False.
     """
 
@@ -98,10 +99,11 @@ class ExtractFeatures(TakesInput):
         summaries: files.PathLike | None = None,
         period: str | None = None,
         window: int | None = None,
+        max_drift: float | None = None,
         keep_ids: bool | files.PathLike | FittedSpec | None = None,
     ) -> None:
         super().__init__()
-        check_fit_options(settings, summaries, period, keep_ids, window)
+        check_fit_options(settings, summaries, period, keep_ids, window, max_drift)
         require(spec is not None or settings is not None, "ExtractFeatures needs a spec, or settings.")
         options = {"layout": layout, "normalize_names": normalize_names, "on_collision": on_collision}
         asked: dict[str, Any] = {option: value for option, value in options.items() if value is not None}
@@ -113,6 +115,7 @@ class ExtractFeatures(TakesInput):
         self._plan = None if spec is None else replace(plan_of(spec), naming=naming)
         self._loader = SettingsLoader(self._plan, asked)
         self._keep_ids = keep_ids if isinstance(keep_ids, bool | None) else GivenSettings.of(keep_ids)
+        self._max_drift = max_drift
         self._history = None
         if self._plan and summaries is not None:
             self._history = History(summaries, str(period), self._plan, window)
@@ -186,13 +189,15 @@ class ExtractFeatures(TakesInput):
         apply = beam.ParDo(step, as_argument(settings), as_side_input(known))
         features = parts | "Apply" >> apply.with_output_types(Features)
         verdict = None
-        if takes_census or self._history or 0 < policy.max_bad_rows < math.inf:
+        if takes_census or 0 < policy.max_bad_rows < math.inf:
             notes = in_global_window(features | "Tally" >> map_step(_notes_on), "UnwindowTallies")
             total = notes | "SumTallies" >> beam.CombineGlobally(_sum_of).without_defaults()
             verdict = runner.start | "JudgeRows" >> map_step(partial(_judge, policy), AsIter(total))
         period = None
         if self._history:
-            period = PendingPeriod.after(verdict, runner.start, self._history.ledger, fitted_period)
+            ledger = self._history.ledger
+            described = described_period(features, runner.start, ledger, fitted_period, self._max_drift)
+            period = PendingPeriod.after(verdict, runner.start, ledger, described)
         plan = self._plan if fitting or self._known else None
         splits = self._splits.names if self._splits else ()
         rule = plan.naming.on_collision if plan else None

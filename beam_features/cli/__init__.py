@@ -11,7 +11,7 @@ import click
 from beam_features.cli.interruption import InterruptedRunError
 from beam_features.cli.start_up import OWNS_PROCESS, loading_modules
 from beam_features.cli.terminal import say, warn
-from beam_features.errors import BeamFeaturesError, DataSetExistsError, InputError, UsageError, suggest
+from beam_features.errors import BeamFeaturesError, DataSetExistsError, DriftError, InputError, UsageError, suggest
 
 # Listed here so that `--help` need not import them.
 COMMANDS = {
@@ -27,8 +27,8 @@ COMMANDS = {
     "report": "Write an HTML page that describes a data set.",
     "diff": "Show schema changes and drift between two data sets, days or files.",
 }
-EXIT_CODES = ((UsageError, 2), (InputError, 3), (DataSetExistsError, 4), (Exception, 1))
 EXIT_DRIFT = 5
+EXIT_CODES = ((UsageError, 2), (InputError, 3), (DataSetExistsError, 4), (DriftError, EXIT_DRIFT), (Exception, 1))
 
 
 def exit_code(error: Exception) -> int:

@@ -22,7 +22,9 @@ class Earlier:
     history: History | None = None
 
 
-def check_fit_options(settings: object, summaries: object, period: object, keep_ids: object, window: object) -> None:
+def check_fit_options(
+    settings: object, summaries: object, period: object, keep_ids: object, window: object, max_drift: object
+) -> None:
     require(
         settings is None or not (summaries or period or keep_ids),
         "With settings nothing is fitted, so summaries, period and keep_ids cannot apply.",
@@ -36,6 +38,13 @@ def check_fit_options(settings: object, summaries: object, period: object, keep_
         require(summaries, "window counts the periods of an incremental fit, so it needs summaries.", option="window")
         message = f"window must be a whole number of periods, 1 or more, not {window!r}."
         require(type(window) is int and window >= 1, message, option="window")
+    if max_drift is not None:
+        message = (
+            "max_drift compares a period with those before it, so it needs summaries, and a window above 1 or none."
+        )
+        require(summaries and window != 1, message, option="max_drift")
+        is_share = isinstance(max_drift, int | float) and not isinstance(max_drift, bool) and 0 < max_drift <= 1
+        require(is_share, f"max_drift must be above 0 and at most 1, not {max_drift!r}.", option="max_drift")
 
 
 class EarlierFits:

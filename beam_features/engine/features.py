@@ -45,7 +45,7 @@ class RowNote(NamedTuple):
     details: dict[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Features:
     """Of one slice of a batch, or of its share of one split."""
 
@@ -66,6 +66,7 @@ class Features:
     raw_columns: RawColumns
     reading: Reading
     census: Census = Census()  # noqa: RUF009
+    _input_summary: InputSummary | None = None
 
     def __len__(self) -> int:
         return self.tally.written
@@ -76,7 +77,8 @@ class Features:
 
     def input_summary(self) -> InputSummary:
         """Of the raw columns, in the rows that count."""
-        return self.raw_columns.summarize(self.reading, self.counted)
+        self._input_summary = self._input_summary or self.raw_columns.summarize(self.reading, self.counted)
+        return self._input_summary
 
     def merged_columns(self) -> list[FeatureColumn]:
         return self.layout.merged_columns(self.blocks, len(self))

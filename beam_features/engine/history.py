@@ -4,15 +4,11 @@ Each period has the summaries of its own rows alone, by hash partition, and its 
 periods whose spec had it.
 """
 
-import gzip
 import re
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
-
-from isal import isal_zlib
 
 from beam_features import files
 from beam_features.engine.ledger import Ledger
@@ -24,7 +20,6 @@ from beam_features.plain import dump_versioned, from_plain, load_versioned
 from beam_features.plan.loading import same_source
 from beam_features.plan.plan import Plan
 from beam_features.plan.stored import StoredField, StoredStep, stored_form
-from beam_features.records.decompression import WINDOW_BITS
 from beam_features.summaries.summary import Summary
 from beam_features.transformers.contract import DEFINED, is_built_in, parameters_of
 
@@ -97,7 +92,7 @@ class History:
                 content = self.ledger.read_saved(path)
                 try:
                     upgrade = partial(_upgrade_part, period)
-                    part = load_versioned(_Part, gzip.decompress(content), VERSION, path, SettingsError, upgrade)
+                    part = load_versioned(_Part, content, VERSION, path, SettingsError, upgrade)
                     kept = {period.steps[step]: plain for step, plain in part.summaries.items() if step in period.steps}
                     yield {step: from_plain(learners[step].summary_type(), plain) for step, plain in kept.items()}
                 except SettingsError:
@@ -106,20 +101,14 @@ class History:
                     raise SettingsError(f"{path} is damaged: {error}", file=path) from error
 
     def write_part(self, partition: int, summaries: Mapping[str, Summary]) -> str:
-        text = dump_versioned(_Part(dict(summaries)), VERSION)
-        return self._write(f"{partition}-{{}}.json.gz", isal_zlib.compress(text.encode(), 1, WINDOW_BITS["gzip"]))
+        return self.ledger.write(f"{partition}-{{}}.json.gz", dump_versioned(_Part(dict(summaries)), VERSION))
 
     def write_period(self, parts: Mapping[int, str], tally: Tally, settings: str) -> Period:
         """It does not count yet."""
         missing = tuple(tally.values[entry.steps[0].name, "missing"] for entry in self._plan.fields)
         listed = {str(partition): name for partition, name in sorted(parts.items())}
-        saved = self._write("settings-{}.json", settings.encode())
+        saved = self.ledger.write("settings-{}.json", settings)
         return Period(stored_form(self._plan), tally.written, missing, PARTITIONS, listed, saved)
-
-    def _write(self, pattern: str, content: bytes) -> str:
-        name = f"{self.ledger.period}/{pattern.format(uuid.uuid4().hex)}"
-        files.write_bytes(self.ledger.path(name), content)
-        return name
 
     def _as_ours(self, name: str, period: Period, ours: Sequence[StoredField]) -> EarlierPeriod:
         path = self.ledger.path(f"{name}.json")

@@ -6,18 +6,24 @@ the period can do that too, so a kill in between loses nothing.
 """
 
 import glob
+import gzip
 import hashlib
 import posixpath
+import uuid
+import zlib
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+from isal import isal_zlib
 
 from beam_features import files
 from beam_features.engine.periods import periods_before
 from beam_features.engine.saved_period import SAVED_FILE, Period
-from beam_features.errors import SettingsError, StorageError
+from beam_features.errors import DriftError, SettingsError, StorageError
 from beam_features.plain import dump_versioned, load_versioned
 from beam_features.plan.retired import with_retired
 from beam_features.plan.settings import FILE_NAME
+from beam_features.records.decompression import WINDOW_BITS
 
 _ORDER = "_order.json"
 _ORDER_VERSION = 1
@@ -37,6 +43,8 @@ class FittedPeriod(NamedTuple):
     """The periods that it saw."""
     ids_seen: str | None
     """The digest of the ids that it kept. None if others have given out more than it has, so that it reserves none."""
+    refusal: str | None = None
+    """Why `max_drift` stops it. That is raised only if its data set is to be written."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +80,19 @@ class Ledger:
         path = self.path(f"{period}.json")
         return Period.parse(files.read_bytes(path), path)
 
+    def write(self, pattern: str, text: str) -> str:
+        """Gives the name of a new file of this period: the pattern, with a fresh mark for its braces."""
+        name = f"{self.period}/{pattern.format(uuid.uuid4().hex)}"
+        content = isal_zlib.compress(text.encode(), 1, WINDOW_BITS["gzip"]) if name.endswith(".gz") else text.encode()
+        files.write_bytes(self.path(name), content)
+        return name
+
     def read_saved(self, path: str) -> bytes:
         try:
-            return files.read_bytes(path)
+            content = files.read_bytes(path)
+            return gzip.decompress(content) if path.endswith(".gz") else content
+        except (OSError, EOFError, zlib.error) as error:
+            raise SettingsError(f"{path} is damaged: {error}", file=path) from error
         except StorageError as error:
             if not isinstance(error.__cause__, FileNotFoundError):
                 raise
@@ -85,7 +103,10 @@ class Ledger:
             ) from None
 
     def prepare(self, fitted: FittedPeriod, run: str) -> None:
-        """Raises if another period has got in the way since the fit."""
+        """Raises if the period has drifted, or another has got in the way since the fit."""
+        if fitted.refusal:
+            self.discard(fitted)
+            raise DriftError(fitted.refusal, option="max_drift")
         for name in sorted(set(self.earlier(self.counted())) - set(fitted.earlier)):
             raise self._overtaken(f'The earlier period "{name}" was committed')
         ready = self._ready_name(run)

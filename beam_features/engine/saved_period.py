@@ -13,7 +13,7 @@ VERSION = 2
 """Version 1 lists the transformers as its settings did, and knows each summary by its transformer's position."""
 
 PERIOD_NAME = r"[^\W_][\w.+-]*"
-SAVED_FILE = re.compile(rf"{PERIOD_NAME}/(\d+|settings|ready)-[0-9a-f]{{32}}\.json(\.gz)?")
+SAVED_FILE = re.compile(rf"{PERIOD_NAME}/(\d+|settings|columns|ready)-[0-9a-f]{{32}}\.json(\.gz)?")
 """Each has a fresh name, and never changes."""
 
 
@@ -29,6 +29,8 @@ class Period:
     """The file of each partition that holds anything."""
     settings: str | None = None
     """The file of the period's fit, whose name also tells its tries apart. Version 1 has none."""
+    columns: str | None = None
+    """The file that describes its raw columns. Version 1 has none."""
     follows: str | None = None
     """The `settings` of the try that this one replaces."""
     leftovers: tuple[str, ...] = ()
@@ -41,7 +43,7 @@ class Period:
 
     @property
     def files(self) -> list[str]:
-        return [*self.parts.values(), *filter(None, [self.settings])]
+        return [*self.parts.values(), *filter(None, [self.settings, self.columns])]
 
     def encode(self) -> bytes:
         return dump_versioned(self, VERSION).encode()

@@ -205,7 +205,9 @@ class _Loader:
         fit = FitSection(**values)
         with blaming(section.line, section.key_lines):
             require(fit.settings or "settings" not in values, "settings needs a path.", option="settings")
-            check_fit_options(fit.settings, fit.summaries or None, fit.period or None, fit.keep_ids, fit.window)
+            check_fit_options(
+                fit.settings, fit.summaries or None, fit.period or None, fit.keep_ids, fit.window, fit.max_drift
+            )
         return fit
 
     def _output(self, section: YamlValue) -> tuple[str, OutputSection, dict[str, Any]]:

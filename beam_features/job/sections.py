@@ -55,6 +55,8 @@ class FitSection:
     """The name of this run's rows in `summaries`, such as their day."""
     window: int | None = None
     """Fit on so many periods: this one, and the latest of those before it. By default, on all."""
+    max_drift: float | None = None
+    """Stop the run if a raw column is further than this from the periods that the fit sees. 0.2 suits most data."""
     keep_ids: bool | str | None = None
     """Earlier settings whose ids must stay valid. Those of `summaries` always do, unless this is false."""
 

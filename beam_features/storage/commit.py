@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import NamedTuple
 
 from beam_features import files
-from beam_features.errors import DataSetExistsError, StorageError
+from beam_features.errors import BeamFeaturesError, DataSetExistsError, StorageError
 from beam_features.files.in_use import is_abandoned
 from beam_features.storage import names, placement
 from beam_features.storage.claim import Claim, ClaimedFolder, StoredClaim
@@ -103,7 +103,7 @@ class Commit(NamedTuple):
             return self.staging.run
         try:
             claim = self._claim(found) if self._is_to_replace(found) else None
-        except StorageError as error:
+        except BeamFeaturesError as error:
             if not isinstance(error.__cause__, OSError):
                 self._give_up(found)  # Trying again would not help.
             raise
