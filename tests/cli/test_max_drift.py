@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -27,7 +28,8 @@ def test_a_day_in_cents_is_stopped_before_it_counts(tmp_path):
     run_day(2, fares[1])
     before = contents(tmp_path / "summaries")
     summary = json.loads(run_day(3, fares[2] * 100, code=5).splitlines()[0])
-    assert f"mean {fares[:2].mean():.4g} → {100 * fares[2].mean():.4g}" in summary["error"]
+    means = re.search(r'"fare".* mean ([\d.]+) → ([\d.]+),', summary["error"]).groups()
+    assert list(map(float, means)) == pytest.approx([fares[:2].mean(), 100 * fares[2].mean()], abs=0.01)
     assert contents(tmp_path / "summaries") == before and not (tmp_path / "out/3").exists()
     run_day(4, fares[3])
     assert bf.FittedSpec.load(tmp_path / "out/4").inverse("fare", [0]) == pytest.approx([fares[[0, 1, 3]].mean()])
