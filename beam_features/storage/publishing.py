@@ -90,15 +90,17 @@ def _withdraw_manifest(stored: StoredClaim, folder: str) -> None:
 
 
 def _delete_old_files(stored: StoredClaim) -> None:
-    """The one step that a store does on no condition. A folder that is only emptied loses its marks last."""
-    marks: list[str] = []
-    others: list[str] = []
-    for folder, claimed in stored.claim.folders.items():
-        for name in claimed.going:
-            (marks if name in names.MARKS else others).append(files.join(stored.root, folder, name))
-    for paths in filter(None, (others, marks)):
-        _confirm(stored)
-        files.delete(paths)
+    """The one step that a store does on no condition.
+
+    A folder that is only emptied loses its marks last, and one at a time: a delete that stalls then leaves a later
+    data set the other, by which opening sees the harm.
+    """
+    going = [(folder, name) for folder, claimed in stored.claim.folders.items() for name in claimed.going]
+    for mark in None, *names.MARKS:
+        due = [place for place in going if (place[1] if place[1] in names.MARKS else None) == mark]
+        if due:
+            _confirm(stored)
+            files.delete([files.join(stored.root, *place) for place in due])
 
 
 def _move(moves: dict[str, str], is_due: Callable[[str], bool]) -> None:

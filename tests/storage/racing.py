@@ -21,7 +21,7 @@ from beam_features.engine.policy import RowPolicy
 from beam_features.errors import StorageError
 from beam_features.storage.claim import StoredClaim
 from beam_features.storage.commit import Commit, begin
-from beam_features.storage.manifest import Manifest
+from beam_features.storage.manifest import WITHDRAWN, Manifest
 from beam_features.storage.options import SaveOptions
 from beam_features.storage.staging import Staging
 from beam_features.storage.survey import Folder
@@ -56,7 +56,7 @@ class JobRace:
         self.versions = {}
         self.claimants = []
         self.writers = {}
-        self.has_late_delete = False
+        self.harmed = set()
 
     def run(self):
         """Gives the kind of the outcome."""
@@ -97,15 +97,14 @@ class JobRace:
                 claim = StoredClaim.find(ROOT).claim
                 self.claimants += [job] if not claim.is_finished else []
             elif path in self.bucket.objects:
-                self.writers[path] = self.claimants[-1] if self.claimants else job
-            elif old is not None and self.claimants and self.writers.get(path) is self.claimants[-1]:
-                self.has_late_delete |= self.claimants[-1] is not job and self._is_coming(path)
+                self.writers[path] = job
+            elif (
+                old not in (None, WITHDRAWN)
+                and self.claimants
+                and self.writers.get(path) is self.claimants[-1] is not job
+            ):
+                self.harmed.add(self.claimants[-1])
             self._read()
-
-    def _is_coming(self, path):
-        return path.removeprefix(ROOT).rpartition("/")[0].lstrip("/").removesuffix("_bad_rows").rstrip("/") in (
-            self.claimants[-1].splits
-        )
 
     def _read(self):
         """Each folder gives all rows of one job or an error, and all folders that open are of the same job."""
@@ -131,8 +130,9 @@ class JobRace:
         assert len({self.versions[job] for job in winners}) == len(winners), "two jobs replaced one version"
         if len(self.jobs) == 1:
             assert not any(actor.error for actor in actors), "a duplicate failed the job"
-        if self.has_late_delete:
-            return LATE_DELETE  # The reader, who came after it, was given no part of the rows.
+        if self.harmed & set(self.claimants[-1:]):
+            assert not self._holds(self.claimants[-1]), "opening does not see the harm"
+            return LATE_DELETE
         last = self.claimants[-1] if self.claimants else next(iter(winners), None)
         if last is None:
             assert not self.old or self._holds(self.old), "the old data set was lost"
