@@ -32,6 +32,7 @@ from .parsing.csv_records import decode_csv as decode_csv
 from .parsing.examples import parse_example as parse_example
 from .parsing.examples import parse_single_example as parse_single_example
 from .parsing.features import FixedLengthFeature as FixedLengthFeature
+from .parsing.features import ListOfListsFeature as ListOfListsFeature
 from .parsing.features import PresenceFeature as PresenceFeature
 from .parsing.features import SparseFeature as SparseFeature
 from .parsing.features import VariableLengthFeature as VariableLengthFeature

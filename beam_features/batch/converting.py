@@ -181,7 +181,7 @@ def _from_pandas(series: Any) -> Cells:
     if series.dtype != object:
         with suppress(pa.ArrowException, TypeError):
             array = pa.array(series, from_pandas=True)
-            if not isinstance(array, pa.ExtensionArray):
+            if not isinstance(array, pa.ExtensionArray) or isinstance(array, pa.FixedShapeTensorArray):
                 return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
     return series.tolist()
 

@@ -77,6 +77,8 @@ def remark_on_odd_words(column: SampledColumn) -> str:
 
 
 def _list(column: SampledColumn) -> Advice:
+    if column.is_nested:
+        return Advice({"transformer": "Passthrough"}, "lists of lists")
     if column.is_numeric:
         items = np.concatenate([lists.items for lists in column.parts(NUMBERS)])
         if not (column.hints.says_items and are_whole(items[~np.isnan(items)])):

@@ -12,8 +12,9 @@ from beam_features.batch.batch import Batch
 from beam_features.cli.name_hints import NameHints
 from beam_features.engine.reading import Reading
 from beam_features.errors import InputError
-from beam_features.kinds import LABEL, NUMBER, VALUE, Converted, Kind, Lists, OneOrMany, value_kind
+from beam_features.kinds import LABEL, NUMBER, VALUE, Converted, Kind, Lists, value_kind
 from beam_features.kinds.cause import Cause
+from beam_features.kinds.nested import AnyShape, Shaped
 from beam_features.kinds.numbers import MISSING_WORDS
 from beam_features.offsets import Indices, Numbers
 
@@ -47,8 +48,12 @@ class SampledColumn:
         return kind.concat(list(self.parts(kind)))
 
     @cached_property
+    def _shaped(self) -> list[Any]:
+        return list(self.parts(AnyShape(VALUE)))
+
+    @property
     def _kinds(self) -> list[Any]:
-        return list(self.parts(OneOrMany(VALUE)))
+        return [values.lists if isinstance(values, Shaped) else values for values in self._shaped]
 
     @cached_property
     def _rank(self) -> int:
@@ -61,6 +66,11 @@ class SampledColumn:
     @property
     def is_list(self) -> bool:
         return any(isinstance(values, Lists) for values in self._kinds)
+
+    @cached_property
+    def is_nested(self) -> bool:
+        """Whether some value is a list of lists or a tensor of several axes."""
+        return any(isinstance(values, Shaped) and (values.ranks > 1).any() for values in self._shaped)
 
     @property
     def is_numeric(self) -> bool:

@@ -13,6 +13,7 @@ from beam_features.errors import StorageError
 from beam_features.parsing.described import filled
 from beam_features.parsing.features import (
     FixedLengthFeature,
+    ListOfListsFeature,
     SparseFeature,
     VariableLengthFeature,
     WantedFeature,
@@ -127,6 +128,8 @@ def _of_tensor(tensor: "TensorRepresentation", dtypes: dict[str, type]) -> Wante
         return SparseFeature(
             sparse.index_column_names, key, dtypes[key], _dimensions(sparse.dense_shape), sparse.already_sorted
         )
+    if kind == "ragged_tensor":
+        return _of_ragged(tensor.ragged_tensor, dtypes)
     if kind != "dense_tensor":
         raise ValueError(f"a {kind} cannot be parsed")
     dense = tensor.dense_tensor
@@ -134,6 +137,16 @@ def _of_tensor(tensor: "TensorRepresentation", dtypes: dict[str, type]) -> Wante
     field = dense.default_value.WhichOneof("kind")
     default = filled(getattr(dense.default_value, field), shape) if field else None
     return FixedLengthFeature(dense.column_name, shape, dtypes[dense.column_name], default)
+
+
+def _of_ragged(ragged: "TensorRepresentation.RaggedTensor", dtypes: dict[str, type]) -> WantedFeature:
+    [key] = ragged.feature_path.step
+    partitions = [partition.WhichOneof("kind") for partition in ragged.partition]
+    if partitions == ["row_length"]:
+        return ListOfListsFeature(key, ragged.partition[0].row_length, dtypes[key])
+    if partitions:
+        raise ValueError(f'the partitions of "{key}" cannot be parsed')
+    return VariableLengthFeature(key, dtypes[key])
 
 
 def _of_plain_schema(schema: "Schema", dtypes: dict[str, type], unused: set[int]) -> dict[str, WantedFeature]:

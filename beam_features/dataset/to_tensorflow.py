@@ -18,6 +18,7 @@ from beam_features.errors import UsageError, require
 from beam_features.parsing.features import (
     DTYPES,
     FixedLengthFeature,
+    ListOfListsFeature,
     PresenceFeature,
     SparseFeature,
     VariableLengthFeature,
@@ -26,6 +27,7 @@ from beam_features.parsing.features import (
     default_values,
     kind_of,
     listed,
+    requests_of,
 )
 from beam_features.records.record_file import FileType, detect
 
@@ -88,7 +90,7 @@ def _parse_natively(serialized: tf.Tensor, features: WantedFeatures) -> Any:
         if isinstance(feature, PresenceFeature):
             places.append((None, feature.key))
             continue
-        keys = (feature.value_key, *feature.index_keys) if isinstance(feature, SparseFeature) else (feature.key,)
+        keys = [request.key for request in requests_of(feature)]
         call = max(uses.get(key, 0) for key in keys)
         uses |= dict.fromkeys(keys, call + 1)
         calls[call][keys[0]] = _spec(feature)
@@ -96,7 +98,7 @@ def _parse_natively(serialized: tf.Tensor, features: WantedFeatures) -> Any:
     parsed = {call: tf.io.parse_example(serialized, specs) for call, specs in calls.items()}
     stored = _stored_keys(serialized) if any(call is None for call, _ in places) else None
     tensors = [tf.reduce_any(stored == name, -1) if call is None else parsed[call][name] for call, name in places]
-    return arranged(features, tensors)
+    return arranged(features, [one.to_sparse() if isinstance(one, tf.RaggedTensor) else one for one in tensors])
 
 
 def _stored_keys(serialized: tf.Tensor) -> tf.Tensor:
@@ -112,11 +114,13 @@ def _field(messages: tf.Tensor, message_type: str, name: str) -> tf.Tensor:
 
 
 def _spec(
-    feature: FixedLengthFeature | VariableLengthFeature | SparseFeature,
-) -> tf.io.VarLenFeature | tf.io.SparseFeature | tf.io.FixedLenFeature:
+    feature: FixedLengthFeature | VariableLengthFeature | ListOfListsFeature | SparseFeature,
+) -> tf.io.VarLenFeature | tf.io.SparseFeature | tf.io.FixedLenFeature | tf.io.RaggedFeature:
     dtype = tf.as_dtype(DTYPES[kind_of(feature.dtype)])
     if isinstance(feature, VariableLengthFeature):
         return tf.io.VarLenFeature(dtype)
+    if isinstance(feature, ListOfListsFeature):
+        return tf.io.RaggedFeature(dtype, feature.key, [tf.io.RaggedFeature.RowLengths(feature.lengths_key)], tf.int64)
     if isinstance(feature, SparseFeature):
         return tf.io.SparseFeature(
             list(feature.index_keys), feature.value_key, dtype, feature.size, feature.already_sorted

@@ -7,6 +7,7 @@ import numpy as np
 
 from beam_features.kinds.cause import Cause
 from beam_features.kinds.lists import Lists
+from beam_features.kinds.nested import innermost
 from beam_features.offsets import Mask, owners
 from beam_features.transformers.block import Block, row_offsets_of
 
@@ -27,7 +28,7 @@ def overflows(block: Block, greatest: float | None, inputs: Sequence[object]) ->
     rows = owners(row_offsets_of(block))
     given_infinity = np.any([_holds_infinity(column, len(block)) for column in inputs], axis=0)[rows]
     # Passthrough keeps a list's gaps as NaN, also beside an infinite item.
-    is_copied = any(isinstance(column, Lists) and column.items is values for column in inputs)
+    is_copied = any(isinstance(column, Lists) and innermost(column).items is values for column in inputs)
     wrong = {
         _NO_NUMBER: np.isnan(values) & given_infinity & (not is_copied),
         _INFINITE: np.isinf(values) & ~given_infinity,

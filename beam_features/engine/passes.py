@@ -17,6 +17,7 @@ from beam_features.engine.census import Census
 from beam_features.engine.evaluation import Evaluation, Outcome, Program, ReadyStep, count_in
 from beam_features.engine.holdings import Holdings
 from beam_features.engine.needs import Needs, needs_of
+from beam_features.engine.parallel_lists import kept_parallel
 from beam_features.engine.selection import ALL_ROWS, RowSelection
 from beam_features.engine.tally import Tally
 from beam_features.errors import InputError, SettingsError, UsageError
@@ -137,10 +138,11 @@ class Pass:
         for name, steps in self._shared.items():
             whole, unseen = finished[name]
             results |= {step: (replace(whole, is_list=finished[step][0].is_list), unseen) for step in steps}
+        states = {name: state for name, (state, _) in results.items()}
         return replace(
             before,
             columns={name: self._revised(name, rule, notes) for name, rule in before.columns.items()},
-            states={**before.states, **{name: state for name, (state, _) in results.items()}},
+            states={**before.states, **kept_parallel(self.plan, states, notes.holdings.lists)},
             missing={name: tally.values[name, "missing"] / tally.written for name in firsts},
             unseen={**before.unseen, **{name: unseen for name, (_, unseen) in results.items()}},
             empty_texts=frozenset(notes.holdings.empty_texts),

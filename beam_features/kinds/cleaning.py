@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from beam_features import _kernel
 from beam_features._kernel.constants import FRACTION, WHOLE
+from beam_features.kinds.arrow_tensors import tensor_shape
 from beam_features.kinds.arrow_types import aspects_of_type
 from beam_features.kinds.column_types import column_type
 from beam_features.kinds.contract import Cells
@@ -29,6 +30,8 @@ def clean(cells: Cells, notation: Notation, done: Notation = PLAIN) -> tuple[Cel
     """The cells and the causes for those that are refused. `done` holds the rules that a reader has applied."""
     failures: dict[int, str] = {}
     if not isinstance(cells, list):
+        if tensor_shape(cells.type) and not notation.type:  # It has nothing to clean, and keeps its shape.
+            return cells, failures
         cells = plain_array(cells)
     if notation.trim and not done.trim:
         cells = _trimmed(cells)

@@ -36,7 +36,7 @@ class Lists(NamedTuple):
     """By row. A missing row has no items."""
 
 
-class _Flat(NamedTuple):
+class Flat(NamedTuple):
     """A column of lists before its items are converted."""
 
     offsets: Indices
@@ -60,7 +60,9 @@ class ListOf(Kind):
                 return self._zipped(self.item, raw, notation)
             return self._side_by_side(raw, notation)
         of_pairs = isinstance(self.item, PairOf)
-        flat = _flatten(raw if of_pairs else expanded(raw), of_pairs)
+        return self.read_flat(flatten(raw if of_pairs else expanded(raw), of_pairs), notation)
+
+    def read_flat(self, flat: Flat, notation: Notation) -> Converted:
         items = self.item.read(flat.items, notation)
         offsets = flat.offsets
         missing = flat.missing.copy()
@@ -133,7 +135,7 @@ class OneOrMany(Kind):
 
     def read(self, raw: Raw, notation: Notation = PLAIN) -> Converted:
         raw = expanded(raw)
-        return (ListOf(self.item) if _holds_lists(raw, notation) else self.item).read(raw, notation)
+        return (ListOf(self.item) if holds_lists(raw, notation) else self.item).read(raw, notation)
 
     def aspects(self, side: int | None = None) -> Aspect:
         return self.item.aspects(side) | Aspect.LISTS
@@ -157,7 +159,7 @@ class OneOrMany(Kind):
         return ListOf(self.item).fill(converted._replace(values=values), default, notation)
 
 
-def _holds_lists(raw: Raw, notation: Notation) -> bool:
+def holds_lists(raw: Raw, notation: Notation) -> bool:
     if isinstance(raw, tuple):
         return True
     if not isinstance(raw, list):
@@ -178,7 +180,7 @@ def _may_hold_json(array: pa.Array, openers: str) -> bool:
     return is_text(array.type) and any(pc.any(pc.starts_with(array, opener)).as_py() for opener in openers)
 
 
-def _flatten(raw: Raw, of_pairs: bool) -> _Flat:
+def flatten(raw: Raw, of_pairs: bool = False) -> Flat:
     if isinstance(raw, list):
         return _flatten_python(raw, of_pairs)
     array: pa.Array = plain_array(raw)
@@ -186,10 +188,10 @@ def _flatten(raw: Raw, of_pairs: bool) -> _Flat:
     if pa.types.is_map(array.type):
         array = array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
     if is_list(array.type):
-        return _Flat(_item_offsets(array), array.flatten(), missing, np.zeros(len(array), np.bool_))
+        return Flat(_item_offsets(array), array.flatten(), missing, np.zeros(len(array), np.bool_))
     if pa.types.is_struct(array.type) or _may_hold_json(array, "[{"):
         return _flatten_python(python_values(array), of_pairs)
-    return _Flat(even_offsets(len(array), 1), array, missing, np.ones(len(array), np.bool_))
+    return Flat(even_offsets(len(array), 1), array, missing, np.ones(len(array), np.bool_))
 
 
 def _item_offsets(lists: pa.Array) -> Indices:
@@ -199,7 +201,7 @@ def _item_offsets(lists: pa.Array) -> Indices:
     return offsets_of(lists.value_lengths().fill_null(0).to_numpy())
 
 
-def _flatten_python(values: list[Any], of_pairs: bool) -> _Flat:
+def _flatten_python(values: list[Any], of_pairs: bool) -> Flat:
     missing = np.zeros(len(values), np.bool_)
     bare = np.zeros(len(values), np.bool_)
     rows: list[Any] = []
@@ -212,8 +214,8 @@ def _flatten_python(values: list[Any], of_pairs: bool) -> _Flat:
     offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
     dtypes = {row.dtype if type(row) is np.ndarray and row.ndim == 1 else None for row in rows if len(row)}
     if len(dtypes) == 1 and (dtype := dtypes.pop()) is not None and dtype.kind in "iuf" and dtype.itemsize <= 8:
-        return _Flat(offsets, pa.array(np.concatenate([row for row in rows if len(row)])), missing, bare)
-    return _Flat(offsets, list(chain.from_iterable(rows)), missing, bare)
+        return Flat(offsets, pa.array(np.concatenate([row for row in rows if len(row)])), missing, bare)
+    return Flat(offsets, list(chain.from_iterable(rows)), missing, bare)
 
 
 def items_in(value: Any, of_pairs: bool) -> Any:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from google.protobuf.message import Message
 
 from beam_features import _kernel
+from beam_features.kinds.arrow_tensors import row_major, tensor_shape
 from beam_features.kinds.cause import RefusedError
 from beam_features.kinds.contract import Cells, Raw
 from beam_features.kinds.messages import message_value
@@ -113,7 +114,7 @@ def plain_array(array: pa.Array) -> pa.Array:
     if isinstance(array, pa.ExtensionArray):
         if kind.extension_name == "arrow.uuid":
             return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
-        return plain_array(array.storage)
+        return plain_array(row_major(array) if tensor_shape(kind) else array.storage)
     if pa.types.is_string_view(kind):
         return array.cast(pa.large_string())
     if pa.types.is_binary_view(kind) or pa.types.is_fixed_size_binary(kind):
@@ -143,6 +144,8 @@ def python_values(column: Raw) -> list[Any]:
         return column
     if isinstance(column, tuple):
         return list(zip(*map(python_values, column), strict=True))
+    if tensor_shape(column.type):
+        column = plain_array(column)
     try:
         return list(column.to_pylist())
     except (ValueError, OverflowError):

@@ -9,6 +9,7 @@ from typing import Any
 from beam_features.parsing.features import (
     DTYPES,
     FixedLengthFeature,
+    ListOfListsFeature,
     PresenceFeature,
     SparseFeature,
     VariableLengthFeature,
@@ -31,10 +32,12 @@ def features_of_types(types: Sequence[FeatureType]) -> dict[str, WantedFeature]:
         if (pair := feature.sparse) and pair in whole_pairs:
             name = pair.values if pair.name in taken else pair.name
             features[name] = SparseFeature([pair.indices], pair.values, DTYPES[FeatureKind.FLOAT], pair.width)
+        elif feature.row_lengths:
+            features[feature.name] = ListOfListsFeature(feature.name, feature.row_lengths, dtype)
         elif feature.is_list and not feature.length:
             features[feature.name] = VariableLengthFeature(feature.name, dtype)
         else:
-            shape = [feature.length] if feature.is_list and feature.length else []
+            shape = feature.axes or ([feature.length] if feature.is_list and feature.length else [])
             default = filled(_DEFAULTS[feature.kind], shape) if feature.skippable else None
             features[feature.name] = FixedLengthFeature(feature.name, shape, dtype, default)
     return features

@@ -16,6 +16,7 @@ from beam_features.parsing.arrays import Array, dtype_name, flat_strings, to_obj
 from beam_features.parsing.features import (
     DTYPES,
     FixedLengthFeature,
+    ListOfListsFeature,
     PresenceFeature,
     Request,
     SparseFeature,
@@ -26,6 +27,7 @@ from beam_features.parsing.features import (
     listed,
     requests_of,
 )
+from beam_features.parsing.nested import check_lengths, sparse_of_nested
 from beam_features.parsing.sparse import SparseArray, SparseList, sparse_of_lists
 from beam_features.records.columns import FeatureKind, FeatureValues
 from beam_features.records.example_decoding import NOT_AN_EXAMPLE, decode_examples, values_of
@@ -135,6 +137,11 @@ def _feature_array(
     offsets = np.frombuffer(cuts, np.int64)
     if isinstance(feature, VariableLengthFeature):
         return sparse_of_lists(values, offsets)
+    if isinstance(feature, ListOfListsFeature):
+        lengths, length_cuts = next(columns)
+        list_offsets = np.frombuffer(length_cuts, np.int64)
+        check_lengths(feature, offsets, np.asarray(lengths, np.int64), list_offsets, describe)
+        return sparse_of_nested(values, np.asarray(lengths, np.int64), list_offsets)
     return _sparse(feature, values, offsets, columns, describe)
 
 
@@ -177,5 +184,7 @@ def _without_batch_axis(feature: WantedFeature, batch: Array | SparseArray) -> I
         entries = batch.indices[start:end, 1:], batch.values[start:end]
         if isinstance(feature, SparseFeature):
             yield SparseArray(*entries, np.array(feature.size))
+        elif isinstance(feature, ListOfListsFeature):
+            yield SparseArray(*entries, entries[0].max(axis=0, initial=-1) + 1)
         else:
             yield SparseList(*entries, np.array([end - start]))

@@ -76,6 +76,26 @@ class VariableLengthFeature:
 
 
 @dataclass(frozen=True)
+class ListOfListsFeature:
+    """The values `key`, cut into lists by the int64 feature `lengths_key`.
+
+    It gives a `SparseArray` with the indices (row, list, position). An absent feature has no lists.
+    """
+
+    key: str
+    lengths_key: str
+    dtype: DTypeLike
+
+    def __post_init__(self) -> None:
+        _check(self.key, self.dtype)
+        _check(self.lengths_key, np.int64)
+
+    @cached_property
+    def _requests(self) -> tuple[Request, ...]:
+        return Request(self.key, kind_of(self.dtype)), Request(self.lengths_key, FeatureKind.INT64)
+
+
+@dataclass(frozen=True)
 class SparseFeature:
     """A `SparseArray` of the shape `size`, from one int64 feature of indices for each axis and one of values.
 
@@ -121,7 +141,7 @@ class PresenceFeature:
         return Request(self.key, kind), Request(self.key, kind, default=default)
 
 
-WantedFeature = FixedLengthFeature | VariableLengthFeature | SparseFeature | PresenceFeature
+WantedFeature = FixedLengthFeature | VariableLengthFeature | ListOfListsFeature | SparseFeature | PresenceFeature
 WantedFeatures = Mapping[Any, WantedFeature] | Sequence[WantedFeature]
 
 

@@ -7,7 +7,7 @@ from beam_features.plan.keys import key_of
 from beam_features.plan.nodes import CrossNode, Node, StepNode
 from beam_features.plan.plan import Plan
 from beam_features.plan.stored import StoredPlan, StoredStep
-from beam_features.transformers.block import Floats
+from beam_features.transformers.block import Floats, Typed
 from beam_features.transformers.contract import class_name, is_built_in
 
 
@@ -17,11 +17,11 @@ def gap_keys(plan: Plan, shares: Mapping[str, Mapping[str, float]]) -> Iterator[
         shape = slot.shape
         if not _leaves_gaps(plan, node):
             continue
-        takes_nan = isinstance(shape, Floats) or (shape.dtype == "float" and not shape.is_list)
+        takes_nan = isinstance(shape, Floats) or (shape.dtype == "float" and (shape.axes or not shape.is_list))
         # A user's transformer may also skip a value that is not missing, and nothing counts that.
         is_counted = isinstance(node, StepNode) and is_built_in(class_name(type(node.transformer)))
         if takes_nan or not is_counted or shares.get(slot.name, {}).get("missing") != 0:
-            yield from slot.keys.names
+            yield from slot.keys.names[: 1 if isinstance(shape, Typed) and shape.is_nested else None]
 
 
 def users_keys(stored: StoredPlan) -> set[str]:

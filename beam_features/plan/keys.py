@@ -44,6 +44,8 @@ class NamedBlock:
             return [names[position] for position in np.argsort(columns, kind="stable").tolist()]
         if isinstance(self.shape, Floats):
             return self.shape.names(self.name)
+        if self.shape.is_nested:
+            return [self.name, f"{self.name}_row_lengths"]
         return [f"{self.name}_{suffix}" for suffix in self.shape.suffixes] or [self.name]
 
     def raw_names(self, layout: Layout) -> list[str]:

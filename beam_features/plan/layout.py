@@ -1,5 +1,6 @@
 """Laying blocks out as the feature columns of Examples."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
@@ -60,6 +61,13 @@ class Slot:
                 FeatureColumn(Keys.of([name]), self.kind, values[first::width].copy(), offsets // width, row_offsets)
                 for first, name in enumerate(self.keys.names)
             )
+        if (lengths := block.row_lengths) is not None:
+            values_key, lengths_key = (Keys.of([name]) for name in self.keys.names)
+            length_offsets = row_offsets_of(lengths)[np.append(present, True)]
+            return (
+                FeatureColumn(values_key, self.kind, values, offsets, row_offsets),
+                FeatureColumn(lengths_key, FeatureKind.INT64, lengths.values, length_offsets, row_offsets),
+            )
         if self.pair is None:
             return (FeatureColumn(self.keys, self.kind, values, offsets, row_offsets),)
         return (
@@ -77,7 +85,12 @@ class Slot:
     def types(self) -> Iterator[FeatureType]:
         shape = self.shape
         names = self.keys.names
-        if isinstance(shape, Typed):
+        if isinstance(shape, Typed) and shape.is_nested:
+            yield FeatureType(names[0], self.kind, None, True, shape.skippable, row_lengths=names[1])
+            yield FeatureType(names[1], FeatureKind.INT64, None, True, shape.skippable)
+        elif isinstance(shape, Typed) and shape.axes:
+            yield FeatureType(names[0], self.kind, math.prod(shape.axes), True, shape.skippable, axes=shape.axes)
+        elif isinstance(shape, Typed):
             yield from (FeatureType(name, self.kind, None, shape.is_list, shape.skippable, shape.ids) for name in names)
         elif self.is_scalar or self.scattered:
             yield from (FeatureType(name, self.kind, skippable=shape.skippable or shape.sparse) for name in names)

@@ -19,6 +19,7 @@ from beam_features.plan.nodes import ColumnNode, CrossNode, ExpressionNode, Func
 from beam_features.plan.sharing import fitting_passes, sharing_steps
 from beam_features.transformers.acting import Acting, PerItem, Truncating, takes_single_values
 from beam_features.transformers.block import Floats, Shape, Typed, gives_lists
+from beam_features.transformers.passthrough import Passthrough
 from beam_features.transformers.truncate import Truncate
 
 
@@ -235,12 +236,15 @@ class Plan:
         transformer = step.transformer
         if isinstance(transformer, Truncate):
             return Truncating(transformer, self._truncated(step, fed))
+        if isinstance(transformer, Passthrough) and transformer.shape is None and isinstance(fed, Typed):
+            # Lists that `Truncate` has cut to one length are no tensors: the next may be shorter.
+            return replace(transformer, shape=(None,)) if fed.is_list else transformer
         gets_lists = step.name in self.learned.per_item or (fed is not None and gives_lists(fed))
         return PerItem(transformer) if gets_lists and takes_single_values(transformer) else transformer
 
     def _truncated(self, step: StepNode, fed: Shape | None) -> Typed:
         if isinstance(fed, Typed):
-            return replace(fed, is_list=True)
+            return replace(fed, is_list=True, axes=())
         kinds = {later.transformer.kind(None) for later in self.steps if step.name in later.inputs}
         return Typed("float" if fed or kinds & {NUMBER, NUMBERS, VECTOR} else "bytes", is_list=True)
 
@@ -260,7 +264,7 @@ class Plan:
             if isinstance(shape, Floats) and shape.sparse:
                 advice = "For ids, see Vocabulary and QuantileBucket."
                 raise UsageError(f'"{step.feature}": {kind} is sparse, so it must end its chain. {advice}')
-            if isinstance(shape, Typed) and shape.suffixes:
+            if isinstance(shape, Typed) and (shape.suffixes or shape.is_nested or len(shape.axes) > 1):
                 raise UsageError(f'"{step.feature}": {kind} gives several lists here, so it must end its chain.')
             if len(feeding) > 1 and gives_lists(shape):
                 raise UsageError(

@@ -275,6 +275,10 @@ def _stored_node(plan: Plan, node: Node) -> StoredNode:
 
 
 def _type_of(shape: Shape) -> str:
+    if isinstance(shape, Typed) and shape.axes:
+        return f"{shape.dtype}{list(shape.axes)}"
+    if isinstance(shape, Typed) and shape.is_nested:
+        return f"list of lists of {shape.dtype}"
     if isinstance(shape, Typed):
         return f"list of {shape.dtype}" if shape.is_list else shape.dtype
     if shape.columns is None and not shape.sparse:

@@ -32,6 +32,10 @@ class FeatureType:
     ids: range | None = None
     """For ids and indices: every value that can occur."""
     sparse: SparsePair | None = None
+    axes: tuple[int, ...] = ()
+    """For a list that is a dense tensor: its shape, which holds `length` values."""
+    row_lengths: str | None = None
+    """For the values of a list of lists: the feature that holds the lengths of those lists."""
 
     @property
     def arrow_type(self) -> pa.DataType:
@@ -50,4 +54,7 @@ class FeatureType:
             sparse = replace(self.sparse, width=max(self.sparse.width, other.sparse.width))
         is_list = self.is_list if alike else True
         length = self.length if alike else None
-        return FeatureType(self.name, self.kind, length, is_list, self.skippable and other.skippable, ids, sparse)
+        axes = self.axes if alike and self.axes == other.axes else ()
+        row_lengths = self.row_lengths if self.row_lengths == other.row_lengths else None
+        skippable = self.skippable and other.skippable
+        return FeatureType(self.name, self.kind, length, is_list, skippable, ids, sparse, axes, row_lengths)

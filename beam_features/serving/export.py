@@ -1,6 +1,7 @@
 """What an export computes, in the ops of its target; or why that target cannot."""
 
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -151,7 +152,7 @@ def _outputs(feature: WantedFeature, entries: Mapping[str, FeatureInOps]) -> Ite
         columns, values = entries[feature.index_keys[0]].value, entries[feature.value_key].value
         block = Hot(columns, ops.item_at(values, values, ops.position(columns)))
         width = int(np.prod(feature.size))
-        yield "", _padded(with_zeros(block, width), 0.0, width)
+        yield "", _padded(with_zeros(block, width), 0.0, [width])
         return
     entry = entries[feature.key]
     if isinstance(feature, PresenceFeature):
@@ -160,19 +161,20 @@ def _outputs(feature: WantedFeature, entries: Mapping[str, FeatureInOps]) -> Ite
         defaults = default_values(feature)
         default = "" if entry.value.type == "text" else 0 if defaults is None else defaults[0].item()
         if feature.shape:
-            yield "", _padded(entry.value, float(default), feature.shape[0])
+            yield "", _padded(entry.value, float(default) if entry.value.type == "float" else default, feature.shape)
         else:
             is_filled = entry.is_zero_if_absent and default == 0
             yield "", entry.value if is_filled else ops.where(entry.absent, default, entry.value)
     else:
         items = entry.items
         blank = {"float": 0.0, "int": 0}.get(entry.value.type, "")
-        yield "", _padded(spread(items.along, items.values), blank, None)
+        yield "", _padded(spread(items.along, items.values), blank, [])
         yield "_length", ops.count(items.along)
 
 
-def _padded(items: Value, pad: object, width: int | None) -> Value:
-    return make("padded", items.type, items, facts=(pad, width))
+def _padded(items: Value, pad: object, shape: Sequence[int]) -> Value:
+    """Without a shape, each row is as long as the longest."""
+    return make("padded", items.type, items, facts=(pad, math.prod(shape) if shape else None, tuple(shape)))
 
 
 def _check_names(inputs: list[ExportInput]) -> None:

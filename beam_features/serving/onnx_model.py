@@ -41,7 +41,7 @@ def onnx_model(plan: Plan) -> onnx.ModelProto:
     for key, value in export.outputs.items():
         name = free_key(OUTPUT_PREFIX + key, export.tensors) if key in export.tensors else key
         program.nodes.append(helper.make_node("Identity", [tensors[key]], [name]))
-        shape = ["rows", value.facts[1] or f"{key}_length"] if value.op == "padded" else ["rows"]
+        shape = ["rows", *(value.facts[2] or [f"{key}_length"])] if value.op == "padded" else ["rows"]
         outputs.append(
             helper.make_tensor_value_info(
                 name, TensorProto.FLOAT if value.type == "float" else _TYPES[value.type], shape

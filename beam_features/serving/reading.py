@@ -13,6 +13,7 @@ from beam_features.expressions.in_ops.cells import Cell
 from beam_features.expressions.sql_types import BIGINT, DOUBLE, LISTS, TIMESTAMP, VARCHAR, item_of
 from beam_features.kinds import INTEGER, LABEL, NUMBER, TEXT, TIME, Kind, ListOf, Lists, OneOrMany, PairOf, Times
 from beam_features.kinds.labels import InStyle
+from beam_features.kinds.nested import ListsOfLists, TensorOf
 from beam_features.kinds.notation import Notation
 from beam_features.ops import Items, Moment, Nullable, Value
 from beam_features.ops.forms import NEVER
@@ -52,6 +53,11 @@ def read(kind: Kind, columns: Sequence[StepInput]) -> Taken:
     if isinstance(kind, Document | OneOrMany):  # The second is left where a fit saw no value.
         is_list = len(columns) > 1 or columns[0].holds_lists
         return _list(ListOf(TEXT), columns, only_lists=True) if is_list else read(TEXT, columns)
+    if isinstance(kind, ListsOfLists):
+        raise NoExactWayError("an export has no input for a list of lists. Pad it to a tensor of one shape")
+    if isinstance(kind, TensorOf):
+        items, missing, failed = _list(kind, columns)
+        return Taken(items, missing, failed | (~missing & (ops.count(items.along) != math.prod(kind.shape))))
     if isinstance(kind, ListOf):
         return _list(kind, columns)
     if isinstance(kind, PairOf) and len(columns) <= 2:

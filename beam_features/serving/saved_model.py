@@ -108,7 +108,7 @@ class _Form:
         if self.export.checks:
             _fail_if(*program.failures(), program.rows)
         shapes = {
-            key: [None, value.facts[1]] if value.op == "padded" else [None]
+            key: [None, *(value.facts[2] or [None])] if value.op == "padded" else [None]
             for key, value in self.export.outputs.items()
         }
         outputs = program.outputs()

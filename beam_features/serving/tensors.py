@@ -294,10 +294,11 @@ class TensorProgram(ABC):
         return self.primitive("segment", self.tensor(values), cells, self.axis(value).size, "float", "add")
 
     def _op_padded(self, value: Value, items: Value) -> Tensor:
-        pad, width = value.facts
+        pad, width, shape = value.facts
         axis = self.axis(items)
         if width and width == axis.width:
-            return self.primitive("reshape", self.tensor(items), [-1, width])
+            return self.primitive("reshape", self.tensor(items), [-1, *shape])
         longest = self.primitive("longest", axis.counts) if width is None else self.constant(width, "int")
         starts, counts = (self.primitive("reshape", part, [-1, 1]) for part in (axis.starts, axis.counts))
-        return self._picked(items, starts, counts, self.range(longest), pad)
+        matrix = self._picked(items, starts, counts, self.range(longest), pad)
+        return self.primitive("reshape", matrix, [-1, *shape]) if len(shape) > 1 else matrix

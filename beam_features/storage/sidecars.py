@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from beam_features.parsing.described import features_of_types
-from beam_features.parsing.features import FixedLengthFeature, SparseFeature, WantedFeature, kind_of
+from beam_features.parsing.features import FixedLengthFeature, ListOfListsFeature, SparseFeature, WantedFeature, kind_of
 from beam_features.records.columns import FeatureKind
 from beam_features.records.compression import Compression
 from beam_features.records.feature_types import FeatureType
@@ -53,6 +53,8 @@ def schema(types: Sequence[FeatureType], gaps: Container[str] = ()) -> bytes:
                 entry["shape"] = _shape(fixed.shape)
         features.append(entry)
     tensors = {name: _tensor(feature, gaps) for name, feature in parsed.items()}
+    # TensorFlow refuses to parse one key both as a part of a ragged tensor and as a sparse one.
+    tensors |= {one.row_lengths: _ragged([one.row_lengths]) for one in types if one.row_lengths}
     message = schema_pb2.Schema(feature=features, tensor_representation_group={"": {"tensor_representation": tensors}})
     return str(text_format.MessageToString(message, as_utf8=True)).encode()
 
@@ -61,6 +63,8 @@ def _tensor(feature: WantedFeature, gaps: Container[str]) -> dict[str, Any]:
     if isinstance(feature, SparseFeature):
         columns = {"index_column_names": feature.index_keys, "value_column_name": feature.value_key}
         return {"sparse_tensor": {"dense_shape": _shape(np.ravel(feature.size).tolist()), **columns}}
+    if isinstance(feature, ListOfListsFeature):
+        return _ragged([feature.key], {"row_length": feature.lengths_key})
     if not isinstance(feature, FixedLengthFeature):
         return {"varlen_sparse_tensor": {"column_name": feature.key}}
     dense = {"column_name": feature.key, "shape": _shape(feature.shape)}
@@ -69,6 +73,10 @@ def _tensor(feature: WantedFeature, gaps: Container[str]) -> dict[str, Any]:
         takes_nan = kind is FeatureKind.FLOAT and feature.key in gaps
         dense["default_value"] = {"float_value": math.nan} if takes_nan else _DEFAULTS[kind]
     return {"dense_tensor": dense}
+
+
+def _ragged(path: Sequence[str], *partitions: dict[str, Any]) -> dict[str, Any]:
+    return {"ragged_tensor": {"feature_path": {"step": path}, "partition": partitions}}
 
 
 def _shape(sizes: Sequence[int]) -> dict[str, Any]:

@@ -48,6 +48,10 @@ class Typed:
     """For ids: every value that can occur."""
     suffixes: tuple[str, ...] = ()
     """For lists with several values for each item: the features are `NAME_SUFFIX`, and take the values in turn."""
+    axes: tuple[int, ...] = ()
+    """For a list that is a dense tensor: its shape."""
+    is_nested: bool = False
+    """For a list of lists, whose lengths are the further feature `NAME_row_lengths`."""
 
 
 Shape = Floats | Typed
@@ -81,6 +85,8 @@ class Block:
     present: Mask | None = None
     """For lists, the rows that have one. Elsewhere a row without values has no feature."""
     rejected: tuple[Rejected, ...] = ()
+    row_lengths: "Block | None" = None
+    """For lists of lists: the lengths of each row's lists."""
 
     @classmethod
     def scalar(cls, values: NDArray[Any] | pa.Array) -> "Block":
@@ -154,7 +160,8 @@ def take_rows(block: Block, rows: Indices) -> Block:
     items, offsets = (rows, None) if block.offsets is None else take_ranges(block.offsets, rows)
     indices = None if block.indices is None else block.indices[items]
     present = None if block.present is None else block.present[rows]
-    return Block(block.values.take(items), offsets, indices, present)
+    row_lengths = None if block.row_lengths is None else take_rows(block.row_lengths, rows)
+    return Block(block.values.take(items), offsets, indices, present, row_lengths=row_lengths)
 
 
 def _flat(values: Any) -> Any:

@@ -30,6 +30,8 @@ class VocabularyState(LabelIds):
     is_list: bool
     before_buckets: int | None = None
     """Under `oov_last`, how many labels precede the buckets, if others were added after them."""
+    is_parallel: bool = False
+    """Whether its lists run beside others, in which a missing list has no item."""
 
     def __post_init__(self) -> None:
         require(0 <= (self.before_buckets or 0) <= len(self), "the buckets are not among the labels.")
@@ -45,7 +47,8 @@ class Vocabulary(Transformer[VocabularyState]):
 
     Ids count from 0: the reserved tokens, the missing id, the buckets for unseen values, then the values
     by falling count, ties by rising UTF-8 bytes. A missing or unseen value without an id of its own
-    gives -1. A missing list gives the missing id alone, or else no feature. Unseen values are rejections.
+    gives -1. A missing list gives the missing id alone, or else no feature. It gives none either where another field
+    of the same list of structs gives none, so that the two stay of one length. Unseen values are rejections.
 
     `Vocabulary.from_file(path, name=None, **parameters)` takes `values` from a file of one token to a line, as
     tf.Transform writes it. With `oov_last=True` it gives the ids of `tft.apply_vocabulary`. A count before each token
@@ -149,14 +152,17 @@ class Vocabulary(Transformer[VocabularyState]):
 
     def describe(self, state: VocabularyState) -> Typed:
         ids = range(0 if self.encode_missing and self.oov_buckets else -1, self._id_count(state))
-        return Typed("int64", state.is_list, skippable=state.is_list and not self.encode_missing, ids=ids)
+        return Typed("int64", state.is_list, skippable=state.is_list and not self._fills_lists(state), ids=ids)
+
+    def _fills_lists(self, state: VocabularyState) -> bool:
+        return self.encode_missing and not state.is_parallel
 
     def apply(self, column: pa.Array | Lists, state: VocabularyState) -> Block:
         if not isinstance(column, Lists):
             ids, unseen = self._ids(column, state)
             return reject_unseen(Block(ids), column, unseen)
         ids, unseen = self._ids(column.items, state)
-        if self.encode_missing:
+        if self._fills_lists(state):
             ids = np.insert(ids, column.offsets[:-1][column.missing], len(self.reserved))
             block = Block.lists(column.offsets + offsets_of(column.missing), ids)
         else:
@@ -181,7 +187,7 @@ class Vocabulary(Transformer[VocabularyState]):
         if not isinstance(column, Items):
             return self._id_of(column, state)
         ids = replace(column, values=self._id_of(column.values, state))
-        if not self.encode_missing:
+        if not self._fills_lists(state):
             return ids
         return joined([ids, Items(ops.span(ops.to_int(column.missing)), ops.constant(len(self.reserved)))])
 
