@@ -17,6 +17,7 @@ from .beam.readers import ReadRecordIO as ReadRecordIO
 from .beam.readers import ReadTfExamples as ReadTfExamples
 from .beam.save import SaveAsRecordIO as SaveAsRecordIO
 from .beam.save import SaveAsTfExampleFile as SaveAsTfExampleFile
+from .beam.save import SaveAsTFRecord as SaveAsTFRecord
 from .beam.save import Saved as Saved
 from .dataset import Dataset as Dataset
 from .engine.features import Rejection as Rejection
@@ -44,6 +45,7 @@ from .parsing.sparse import SparseArray as SparseArray
 from .parsing.tensors import decode_tensor as decode_tensor
 from .parsing.tensors import encode_tensor as encode_tensor
 from .records.example import Example as Example
+from .records.example import SequenceExample as SequenceExample
 from .records.merging import merge_examples as merge_examples
 from .records.public_modules import recordio as recordio
 from .records.public_modules import tfrecord as tfrecord

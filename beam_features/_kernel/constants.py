@@ -42,3 +42,7 @@ MALFORMED = 1
 WRONG_KIND = 2
 WRONG_COUNT = 3
 ABSENT = 4
+
+# The flags that `sequences.marks` gives a record.
+HAS_LISTS = 1
+HAS_OTHER_FIELDS = 2

@@ -19,11 +19,11 @@ from beam_features.kinds.contract import Cells
 from beam_features.kinds.json_text import parse_json
 from beam_features.kinds.messages import is_example, message_fields
 from beam_features.kinds.raw import cells_of, packed_cells
-from beam_features.records.example import Example
+from beam_features.records.example import SequenceExample
 
 _TOMBSTONE = "the message has a key but no value: it is a tombstone"
-_EXAMPLE_START = b"\n"
-"""The tag of an Example's only field."""
+_EXAMPLE_STARTS = (b"\n", b"\x12")
+"""The tags of a SequenceExample's fields. On the wire, an Example is one that has only its context."""
 _ENVELOPE = ("data", "attributes", "message_id", "publish_time", "ordering_key")
 
 
@@ -148,14 +148,14 @@ def _field(record: Any, name: str) -> Any:
 
 
 def _example_in(record: Any) -> Any:
-    """The Example that a record is, or that its bytes are; else None."""
+    """The Example or SequenceExample that a record is, or that its bytes are; else None."""
     if is_example(record):
         return record
-    if isinstance(record, bytes) and record.startswith(_EXAMPLE_START):
+    if isinstance(record, bytes) and record.startswith(_EXAMPLE_STARTS):
         with suppress(DecodeError):
-            example = Example.FromString(record)
+            example = SequenceExample.FromString(record)
             example.DiscardUnknownFields()
-            if len(example.features.feature) or example.ByteSize() == len(record):
+            if len(example.context.feature) or len(example.feature_lists.feature_list) or example.ByteSize() == len(record):
                 return example
     return None
 
@@ -165,12 +165,7 @@ def _with_fields(record: Any) -> Any:
         example = _example_in(record)
         return parse_record(record) if example is None else message_fields(example)
     if isinstance(record, Message):
-        is_sequence = record.DESCRIPTOR.full_name == "tensorflow.SequenceExample"
-        return (
-            Unreadable(Cause("the record is a SequenceExample", "Give an Example"))
-            if is_sequence
-            else message_fields(record)
-        )
+        return message_fields(record)
     if _is_pubsub_message(type(record)):
         own = {name: getattr(record, name) for name in _ENVELOPE}
         data = _with_fields(record.data or b"")

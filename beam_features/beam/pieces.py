@@ -9,9 +9,10 @@ from beam_features.engine.set_aside import rows_to_store
 from beam_features.engine.tally import Tally
 from beam_features.errors import UsageError
 from beam_features.plan.layout import KeyLayout
+from beam_features.records.binary import to_binary
 from beam_features.records.columns import FeatureColumn
 from beam_features.records.example_encoding import encode_examples
-from beam_features.records.framing import frame_records
+from beam_features.records.framing import frame_records, unframe_records
 from beam_features.records.merging import Collision
 from beam_features.spec.fitted import FittedSpec
 from beam_features.statistics.collector import Statistics
@@ -19,9 +20,10 @@ from beam_features.storage import names
 from beam_features.storage.commit import Draft
 from beam_features.storage.drafting import DataSetContents, count_records, draft
 from beam_features.storage.merge_check import MergeEvidence
-from beam_features.storage.observed import Observed, Places, merge_groups
+from beam_features.storage.observed import Observed, Places, columns_of, merge_groups
 from beam_features.storage.options import SaveOptions
 from beam_features.storage.reruns import sum_of_checksums
+from beam_features.storage.sequence_records import whole_sequences
 from beam_features.storage.shards import StagedShard
 from beam_features.storage.spool import Framed
 from beam_features.storage.staging import StagedFile
@@ -70,8 +72,15 @@ def piece_of(features: Features, by_split: bool, asked: Collision | None) -> Pie
 
 def piece_of_groups(groups: Sequence[Sequence[bytes]], rule: Collision, asked: Collision | None) -> Piece:
     check_same_rule(rule, asked)
+    sequences = whole_sequences(groups, rule)
     columns, places = merge_groups(groups, rule)
-    return Piece(framed=Framed(*encode_examples(columns, len(groups), framed=True)), columns=columns, places=places)
+    framed = Framed(*encode_examples(columns, len(groups), framed=True))
+    if sequences:
+        examples = unframe_records(framed.data).to_pylist()
+        records = to_binary([sequences.get(row, example) for row, example in enumerate(examples)])
+        framed = Framed(*frame_records(records))
+        columns = columns_of(records)
+    return Piece(framed=framed, columns=columns, places=places)
 
 
 def piece_of_extracted_groups(groups: Sequence[Sequence[bytes]], layout: KeyLayout, asked: Collision | None) -> Piece:

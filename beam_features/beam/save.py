@@ -1,4 +1,4 @@
-"""`SaveAsTfExampleFile`, `SaveAsRecordIO` and their result."""
+"""`SaveAsTfExampleFile`, `SaveAsTFRecord`, `SaveAsRecordIO` and their result."""
 
 import dataclasses
 from functools import cached_property, partial
@@ -134,7 +134,7 @@ class _Save(WritesFolder):
 
     @property
     def _takes_payloads(self) -> bool:
-        return self._options.format == "recordio" and self._extractor is None
+        return False
 
     def _check(self, extraction: Extraction | None) -> None:
         require(extraction or not self._options.featran_settings, "featran_settings needs an extractor.")
@@ -187,6 +187,7 @@ class SaveAsTfExampleFile(_Save):
 
     It takes the result of `ExtractFeatures`, which is the fast way. Or, as in Scio, it takes any PCollection
     of Examples or of groups of them, with that result as `extractor` to supply the settings.
+    SequenceExamples are written whole.
     An unbounded input gives one data set folder for each window.
 
     Args:
@@ -222,6 +223,31 @@ class SaveAsTfExampleFile(_Save):
         super().__init__(path, extractor, on_collision, options)
 
 
+class SaveAsTFRecord(_Save):
+    """Write a PCollection of bytes, as they are, as a data set folder of TFRecord shards.
+
+    The arguments are those of `SaveAsTfExampleFile`. Nothing describes the records, so they may hold anything.
+    """
+
+    def __init__(
+        self,
+        path: files.PathLike,
+        *,
+        compression: str | None = "gzip",
+        compression_level: int = 1,
+        num_shards: int | None = None,
+        max_records_per_shard: int | None = None,
+        shuffle: int | None = None,
+        if_exists: IfExists = "error",
+    ) -> None:
+        options = SaveOptions(compression, compression_level, num_shards, max_records_per_shard, shuffle, if_exists)
+        super().__init__(path, None, None, options)
+
+    @property
+    def _takes_payloads(self) -> bool:
+        return True
+
+
 class SaveAsRecordIO(_Save):
     """Write a data set folder of MXNet RecordIO shards, each with its `.idx` file.
 
@@ -241,3 +267,7 @@ class SaveAsRecordIO(_Save):
     ) -> None:
         options = SaveOptions("none", 1, num_shards, max_records_per_shard, shuffle, if_exists, format="recordio")
         super().__init__(path, extractor, None, options)
+
+    @property
+    def _takes_payloads(self) -> bool:
+        return self._extractor is None

@@ -31,10 +31,10 @@ from beam_features.files.remote.options import StoreOptions
 from beam_features.records.columns import FeatureColumn
 from beam_features.records.compression import CompressionCodec
 from beam_features.records.decompression import decompress_block
-from beam_features.records.example_decoding import decode_examples
 from beam_features.records.framing import frame_records, unframe_records
 from beam_features.storage import names, placement
 from beam_features.storage.merge_check import MergeEvidence
+from beam_features.storage.observed import columns_of
 from beam_features.storage.panes import SealedPane, publish, seal
 from beam_features.storage.shards import StagedShard
 from beam_features.storage.spool import BLOCK_BYTES, Framed
@@ -163,7 +163,7 @@ class Stage(beam.DoFn):
         for framed in batches:
             columns: list[FeatureColumn] = []
             if self._to.observed or self._to.options.statistics:
-                columns = decode_examples(unframe_records(framed.data))
+                columns = columns_of(unframe_records(framed.data))
             notes.add(
                 Piece(framed=framed, columns=columns, places=set() if self._to.observed else None), self._to.options
             )

@@ -6,18 +6,23 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import Message
 
+from beam_features.records.feature_lists import name_beside
+
 _EXAMPLE = "tensorflow.Example"
+_SEQUENCE = "tensorflow.SequenceExample"
 _WRAPPERS = "google/protobuf/wrappers.proto"
 _JSON_VALUES = "google/protobuf/struct.proto"
 
 
 def is_example(value: Any) -> bool:
-    """Of our class or of TensorFlow's."""
-    return isinstance(value, Message) and value.DESCRIPTOR.full_name == _EXAMPLE
+    """Or a SequenceExample, of our class or of TensorFlow's."""
+    return isinstance(value, Message) and value.DESCRIPTOR.full_name in (_EXAMPLE, _SEQUENCE)
 
 
 def message_fields(message: Any) -> dict[str, Any]:
     """A field that can be unset is None when it is. The fields of an Example are its features."""
+    if message.DESCRIPTOR.full_name == _SEQUENCE:
+        return _sequence_fields(message)
     if is_example(message):
         return {name: _feature_value(feature) for name, feature in message.features.feature.items()}
     if message.DESCRIPTOR.full_name == "google.protobuf.Struct":
@@ -61,11 +66,23 @@ def _item(value: Any, field: Any) -> Any:
     return np.float32(value) if field.type == field.TYPE_FLOAT else value  # So that 0.1 has the label 0.1.
 
 
+def _sequence_fields(message: Any) -> dict[str, Any]:
+    """The context's features, and each feature list as a list of its steps' lists."""
+    fields = {name: _feature_value(feature) for name, feature in message.context.feature.items()}
+    for name, steps in sorted(message.feature_lists.feature_list.items()):
+        fields[name_beside(name, fields)] = list(map(_feature_items, steps.feature))
+    return fields
+
+
+def _feature_items(feature: Any) -> Any:
+    kind = feature.WhichOneof("kind")
+    items = list(getattr(feature, kind).value) if kind else []
+    return np.array(items, np.float32) if items and kind == "float_list" else items
+
+
 def _feature_value(feature: Any) -> Any:
     """A lone item comes without its list, so that it is trimmed and typed as a cell is."""
-    kind = feature.WhichOneof("kind")
-    if kind is None:
+    if feature.WhichOneof("kind") is None:
         return None
-    items = list(getattr(feature, kind).value)
-    values = np.array(items, np.float32) if items and kind == "float_list" else items
+    values = _feature_items(feature)
     return values[0] if len(values) == 1 else values

@@ -55,8 +55,15 @@ if TYPE_CHECKING:
 
         def __init__(self, *, features: Any = None) -> None: ...
 
+    class SequenceExample(Message):
+        context: Any
+        feature_lists: Any
+
+        def __init__(self, *, context: Any = None, feature_lists: Any = None) -> None: ...
+
 else:
     Example = _message("Example")
+    SequenceExample = _message("SequenceExample")
 
 BytesList = _message("BytesList")
 FloatList = _message("FloatList")
@@ -65,4 +72,3 @@ Feature = _message("Feature")
 Features = _message("Features")
 FeatureList = _message("FeatureList")
 FeatureLists = _message("FeatureLists")
-SequenceExample = _message("SequenceExample")

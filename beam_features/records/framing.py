@@ -11,6 +11,9 @@ from beam_features.errors import FormatError
 from beam_features.offsets import Indices
 from beam_features.records.binary import ByteStrings, binary_of, to_binary
 
+FRAME_BYTES = 16
+"""What a TFRecord adds to its payload."""
+
 
 class Framing(IntEnum):
     TFRECORD = 0

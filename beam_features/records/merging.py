@@ -8,13 +8,15 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pyarrow as pa
 from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from beam_features.errors import FormatError, InputError, UsageError, require_choice
 from beam_features.offsets import offsets_of
 from beam_features.records.columns import FeatureColumn, FeatureKind, Keys
-from beam_features.records.example import Example
+from beam_features.records.example import Example, FeatureList, SequenceExample
 
 Collision = Literal["last", "first", "concat", "error"]
+_MESSAGES = ("tensorflow.Example", "tensorflow.SequenceExample")
 _NOT_GROUPS = (bytes, bytearray, memoryview, str, dict)
 
 _logged: dict[Collision, set[str]] = defaultdict(set)
@@ -25,14 +27,14 @@ def check_rule(on_collision: str) -> None:
 
 
 def serialized(example: Any) -> bytes:
-    """The bytes of one of our Examples, of one of TensorFlow's, or the bytes themselves."""
+    """The bytes of an Example or a SequenceExample, ours or TensorFlow's, or the bytes themselves."""
     if type(example) is Example:
         return example.SerializeToString()
     if isinstance(example, bytes | bytearray | memoryview):
         return bytes(example)
-    if getattr(getattr(example, "DESCRIPTOR", None), "full_name", None) != "tensorflow.Example":
-        raise UsageError(f"Expected an Example or its serialized bytes, not a {type(example).__name__}.")
-    return example.SerializeToString()  # type: ignore[no-any-return]
+    if getattr(getattr(example, "DESCRIPTOR", None), "full_name", None) not in _MESSAGES:
+        raise UsageError(f"Expected an Example, a SequenceExample or bytes, not a {type(example).__name__}.")
+    return example.SerializeToString(deterministic=True)  # type: ignore[no-any-return]
 
 
 def serialized_group(examples: Any) -> list[bytes]:
@@ -41,38 +43,66 @@ def serialized_group(examples: Any) -> list[bytes]:
     return [serialized(examples)] if lone else list(map(serialized, examples))
 
 
-def merge_examples(examples: Iterable[Any], on_collision: Collision = "last") -> Example:
+def merge_examples(examples: Iterable[Any], on_collision: Collision = "last") -> Any:
     """Merge a group of Examples (ours, TensorFlow's, or serialized) into a new one.
 
     Where several have the same name, `"last"` keeps the last one's values, as Scio does, `"first"`
     the first one's, `"concat"` joins them in order, and `"error"` raises.
+    If some have feature lists, the result is a SequenceExample. Those lists merge by the same rule.
     """
     check_rule(on_collision)
-    merged = Example()
-    features = merged.features.feature
+    # On the wire, an Example is a SequenceExample that has only its context.
+    members = list(map(_parsed, serialized_group(examples)))
+    has_lists = any(member.HasField("feature_lists") for member in members)
+    merged: Any = SequenceExample(feature_lists={}) if has_lists else Example()
+    features = (merged.context if has_lists else merged.features).feature
     collapsed = set()
-    for example in map(_parsed, serialized_group(examples)):
-        for name, feature in example.features.feature.items():
-            if name in features:
-                collapsed.add(name)
-                if on_collision == "error":
-                    raise collision_error(name)
-                if on_collision == "first":
-                    continue
-                if on_collision == "last":
-                    features[name].Clear()
-                elif len({features[name].WhichOneof("kind"), feature.WhichOneof("kind")} - {None}) > 1:
-                    raise InputError(f'Feature "{name}" has two kinds of value, which cannot be concatenated.')
-            features[name].MergeFrom(feature)
+    for member in members:
+        collapsed |= _merge_into(features, member.context.feature, on_collision)
+        if has_lists:
+            collapsed |= _merge_into(merged.feature_lists.feature_list, member.feature_lists.feature_list, on_collision)
     log_collapse(frozenset(collapsed), on_collision)
     return merged
 
 
-def _parsed(example: bytes) -> Example:
+def _merge_into(merged: Any, added: Any, on_collision: Collision) -> set[str]:
+    """Both map names to features, or to feature lists. Returns the names that collide."""
+    collapsed = set()
+    for name, value in added.items():
+        if name in merged:
+            collapsed.add(name)
+            if on_collision == "error":
+                raise collision_error(name)
+            if on_collision == "first":
+                continue
+            if on_collision == "last":
+                merged[name].Clear()
+            elif len(_kinds_in(merged[name]) | _kinds_in(value)) > 1:
+                raise InputError(f'Feature "{name}" has two kinds of value, which cannot be concatenated.')
+        merged[name].MergeFrom(value)
+    return collapsed
+
+
+def _kinds_in(value: Any) -> set[str]:
+    features = value.feature if isinstance(value, FeatureList) else [value]
+    return {feature.WhichOneof("kind") for feature in features} - {None}
+
+
+def _parsed(example: bytes) -> SequenceExample:
     try:
-        return Example.FromString(example)
+        parsed = SequenceExample.FromString(example)
     except DecodeError:
         raise FormatError(f"These bytes are not an Example: {example[:40]!r}.") from None
+    if len(UnknownFieldSet(parsed)):
+        raise other_message_error(example)
+    return parsed
+
+
+def other_message_error(record: bytes) -> FormatError:
+    return FormatError(
+        f"These bytes are not an Example or a SequenceExample, and their other fields would be lost: {record[:40]!r}. "
+        "SaveAsTFRecord saves any bytes."
+    )
 
 
 def collision_error(name: str) -> InputError:

@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from beam_features._kernel import records
 from beam_features.errors import FormatError
-from beam_features.records.damage import Damage, DamagePolicy
+from beam_features.records.damage import MAX_RECORD_BYTES, Damage, DamagePolicy
 from beam_features.records.decompression import CompressionError, decompress_stream
 from beam_features.records.framing import Framing, Stop, Unframed, unframe
+from beam_features.records.known_sizes import largest_record_in
 
 _PROBLEMS = {
     Stop.INCOMPLETE: "the file ends inside this record",
@@ -41,6 +42,7 @@ class Scanner:
         waiting: list[bytes] = []
         size = wanted = 0
         self._passed: int | None = None  # While looking for a record after damage: the bytes passed over.
+        self._limit = self.policy.max_record_bytes
         problem = None
         try:
             for piece in decompress_stream(pieces, self.compression):
@@ -52,8 +54,8 @@ class Scanner:
                     used = yield from self._read(data)
                     waiting = [data[used:]] if used < len(data) else []
                     size = len(data) - used
-                    wanted = min(2 * size, self.policy.max_record_bytes)
-                if (self._passed or 0) > self.policy.max_record_bytes:
+                    wanted = min(2 * size, self._limit)
+                if (self._passed or 0) > self._limit:
                     self._report("no record follows within max_record_bytes, so the rest of the file is left out")
                     return
         except CompressionError as error:
@@ -84,7 +86,11 @@ class Scanner:
             at = end + self._pass_damage(stop, data, end)
 
     def _unframe(self, data: bytes, at: int) -> Unframed:
-        read = unframe(data, at, self.framing, self.policy.max_record_bytes)
+        read = unframe(data, at, self.framing, self._limit)
+        # A limit that the user has set stays. The default only guards against lengths that nothing vouches for.
+        if read.stop is Stop.TOO_LONG and self._limit == MAX_RECORD_BYTES:
+            self._limit = max(self._limit, largest_record_in(self.path))
+            read = unframe(data, at, self.framing, self._limit)
         if self.framing is Framing.MXNET and self.may_be_amazon:
             if read.stop is Stop.FOREIGN_SPLIT:
                 self.framing = Framing.AMAZON
@@ -97,7 +103,7 @@ class Scanner:
         """Reports the damage at `at`, and returns how far to step on."""
         is_tfrecord = self.framing is Framing.TFRECORD
         if stop is Stop.TOO_LONG:
-            problem = f"the record claims more than {self.policy.max_record_bytes:,} bytes"
+            problem = f"the record claims more than {self._limit:,} bytes"
             if is_tfrecord or not self.policy.skip:  # A TFRecord's length has a checksum, so this is no accident.
                 damage = self._damage(problem)
                 raise FormatError(f"{damage}\nIf that is right, raise max_record_bytes (--max-record-bytes).")

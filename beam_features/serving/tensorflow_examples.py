@@ -29,7 +29,10 @@ class _Features(NamedTuple):
 
 def inputs_in(examples: tf.Tensor, inputs: Sequence[ExportInput]) -> tuple[dict[str, tf.Tensor], tf.Tensor, list[str]]:
     """The tensors; whether each row does not suit them, column after column; and the cause for each column."""
-    _, (features,) = tf.io.decode_proto(examples, "tensorflow.Example", ["features"], [tf.string])
+    # On the wire, an Example is a SequenceExample that has only its context.
+    sizes, (features, _) = tf.io.decode_proto(
+        examples, "tensorflow.SequenceExample", ["context", "feature_lists"], [tf.string] * 2
+    )
     _, (entries,) = tf.io.decode_proto(features[:, 0], "tensorflow.Features", ["feature"], [tf.string])
     _, (keys, messages) = tf.io.decode_proto(
         entries, "tensorflow.Features.FeatureEntry", ["key", "value"], [tf.string] * 2
@@ -38,8 +41,8 @@ def inputs_in(examples: tf.Tensor, inputs: Sequence[ExportInput]) -> tuple[dict[
     for one in inputs:  # A list stands alone, or every column would be padded to its length.
         groups.setdefault((one.name,) if one.is_list else one.dtype, []).append(one)
     tensors: dict[str, tf.Tensor] = {}
-    unsuited = []
-    causes = []
+    unsuited = [sizes[:, 1] > 0]
+    causes = ["The record has feature lists, which only the signature serving_default can be given"]
     for group in groups.values():
         found = _features(_named(keys[..., 0], messages[..., 0], [one.name for one in group]), group[0].dtype)
         if group[0].is_list:

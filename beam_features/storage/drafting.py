@@ -10,6 +10,7 @@ from beam_features.engine.concerns import drift_warnings, fit_warnings
 from beam_features.engine.tally import Tally
 from beam_features.plan.gaps import gap_keys
 from beam_features.records.columns import FeatureKind
+from beam_features.records.feature_lists import list_name
 from beam_features.records.feature_types import FeatureType
 from beam_features.records.recordio_framing import idx_path_of
 from beam_features.spec.fitted import FittedSpec
@@ -95,6 +96,7 @@ def draft(shards: Iterable[StagedShard], contents: DataSetContents, options: Sav
         tuple(sorted(gaps)),
         contents.records_sum % 2**32 if contents.run else None,
         tally.passed_over.sentences,
+        largest_record=max((shard.largest_record for shard in shards), default=0),
     )
     return Draft(manifest, {shard.name: shard.file for shard in shards} | beside, described)
 
@@ -116,7 +118,7 @@ def _by_spec(contents: DataSetContents, types: Sequence[FeatureType]) -> list[tu
 
     One that a user's steps added counts to the spec of its Example, or to the last if the groups were changed.
     """
-    kinds = {feature.name: feature.kind for feature in types}
+    kinds = {feature.name: feature.kind for feature in types if list_name(feature.name) is None}
     plan = contents.fitted.plan if contents.fitted else None
     listed = [(name, slot.spec) for slot in plan.layout.slots for name in slot.keys.names] if plan else []
     specs = len(plan.specs) if plan else 1

@@ -9,7 +9,7 @@ from beam_features.plain import dump_versioned, load_versioned
 from beam_features.storage import names
 
 VERSION = 2
-"""Version 1 lacks `Manifest.run`, `gaps`, `records_sum`, `passed_over` and `ShardBlocks.end`.
+"""Version 1 lacks `Manifest.run`, `gaps`, `records_sum`, `passed_over`, `largest_record` and `ShardBlocks.end`.
 
 Its windows share no sidecars.
 """
@@ -75,6 +75,8 @@ class Manifest:
     """The sum of the records' checksums, modulo 2**32, by which that job knows that it has made the same rows."""
     passed_over: tuple[str, ...] = ()
     """The files that the input's paths cover, but that were not read."""
+    largest_record: int | None = None
+    """In bytes. Readers take records of this size without being told to."""
 
     def to_json(self) -> str:
         return dump_versioned(self, VERSION, indent=2)

@@ -2,7 +2,9 @@
 
 import re
 
-MANIFEST = "_manifest.json"
+from beam_features.records import known_sizes
+
+MANIFEST = known_sizes.MANIFEST
 INDEX = "_index.json"
 SETTINGS = "_feature_settings.json"
 FEATRAN_SETTINGS = "_featran_settings.json"

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from beam_features.offsets import Indices, offsets_of, owners
 from beam_features.records.columns import FeatureColumn, FeatureKind, Keys
 from beam_features.records.example_decoding import decode_examples
+from beam_features.records.feature_lists import as_examples, is_lengths_key, lengths_key, list_name
 from beam_features.records.feature_types import FeatureType
 from beam_features.records.merging import Collision, kinds_error, merge_columns
 
@@ -22,7 +24,7 @@ Places = set[tuple[str, int, int]]
 def merge_groups(groups: Sequence[Sequence[bytes]], rule: Collision) -> tuple[list[FeatureColumn], Places]:
     """The columns of each group's merged Example, with keys in sorted order."""
     starts = offsets_of(np.fromiter(map(len, groups), np.int64, len(groups)))
-    columns = decode_examples([example for group in groups for example in group], lambda _: "An Example to save")
+    columns = decode_examples([example for group in groups for example in group], _to_save)
     # Each Example has one of a few places, so they are numbered before its features are looked at.
     group_of = owners(starts)
     sizes = np.diff(starts)[group_of]
@@ -46,6 +48,16 @@ def merge_groups(groups: Sequence[Sequence[bytes]], rule: Collision) -> tuple[li
             )
             merged.append(merge_columns([regrouped], Keys.of(names[key] for key in order), len(groups), rule))
     return merged, places
+
+
+def columns_of(records: pa.Array) -> list[FeatureColumn]:
+    """The features of records as they are written, with the feature lists among them."""
+    columns = decode_examples(as_examples(records, _to_save), _to_save)
+    return [column for column in columns if column.kind is not FeatureKind.NONE]
+
+
+def _to_save(_: int) -> str:
+    return "An Example to save"
 
 
 class _Seen(NamedTuple):
@@ -93,7 +105,8 @@ class Observed:
 
     def types(self, declared: Sequence[FeatureType], rows: int) -> list[FeatureType]:
         """The declared types, loosened wherever the records depart from them, then the features not declared."""
-        added = sorted(self.features.keys() - {feature.name for feature in declared})
+        names = self.features.keys() - {feature.name for feature in declared}
+        added = sorted(name for name in names if not is_lengths_key(name))
         return [
             *(self._checked(feature, rows) for feature in declared),
             *(self._inferred(name, rows) for name in added),
@@ -106,12 +119,17 @@ class Observed:
             seen = self.features.get(feature.name)
             is_lacked = (seen.rows if seen else 0) < rows
             takes_nan = feature.kind is FeatureKind.FLOAT and (feature.length or not feature.is_list)
-            if feature.skippable and not feature.sparse and (takes_nan or is_lacked):
+            if feature.skippable and not feature.sparse and list_name(feature.name) is None and (takes_nan or is_lacked):
                 gaps.add(feature.name)
         return gaps
 
     def _inferred(self, name: str, rows: int) -> FeatureType:
         seen = self.features[name]
+        if (listed := list_name(name)) is not None:
+            steps = self.features.get(lengths_key(listed))
+            has_single_values = steps is None or steps.least == steps.greatest == 1
+            row_lengths = None if has_single_values else lengths_key(listed)
+            return FeatureType(name, seen.kind, None, True, seen.rows < rows, row_lengths=row_lengths)
         fixed = seen.shortest == seen.longest > 0
         is_list = not fixed or seen.longest > 1
         return FeatureType(name, seen.kind, seen.longest if fixed and is_list else None, is_list, seen.rows < rows)

@@ -31,6 +31,8 @@ class StagedShard(NamedTuple):
     blocks: ShardBlocks
     keys: StagedFile | None
     """RecordIO's `.idx` file."""
+    largest_record: int = 0
+    """In the blocks that it has records of."""
 
 
 def plan_shards(blocks: Iterable[SpooledBlock], options: SaveOptions) -> list[ShardPlan]:
@@ -68,7 +70,8 @@ def assemble(plan: ShardPlan, options: SaveOptions, staging: Staging) -> StagedS
         else:
             blocks = _write_tfrecords(plan, options, writer)
             keys = None
-    return StagedShard(plan.name, writer.staged, blocks, None if keys is None else staging.write(keys))
+    largest = max((block.largest_record for block, _, _ in plan.pieces), default=0)
+    return StagedShard(plan.name, writer.staged, blocks, None if keys is None else staging.write(keys), largest)
 
 
 def _index(blocks: list[tuple[int, int, int]], end: int) -> ShardBlocks:

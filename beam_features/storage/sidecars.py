@@ -11,6 +11,7 @@ from beam_features.parsing.described import features_of_types
 from beam_features.parsing.features import FixedLengthFeature, ListOfListsFeature, SparseFeature, WantedFeature, kind_of
 from beam_features.records.columns import FeatureKind
 from beam_features.records.compression import Compression
+from beam_features.records.feature_lists import STRUCT, list_name, name_beside
 from beam_features.records.feature_types import FeatureType
 
 _SCIO_KINDS = {FeatureKind.BYTES: "BytesList", FeatureKind.FLOAT: "FloatList", FeatureKind.INT64: "Int64List"}
@@ -38,6 +39,8 @@ def schema(types: Sequence[FeatureType], gaps: Container[str] = ()) -> bytes:
     from google.protobuf import text_format
     from tensorflow_metadata.proto.v0 import schema_pb2
 
+    lists = {name: feature for feature in types if (name := list_name(feature.name)) is not None}
+    types = [feature for feature in types if list_name(feature.name) is None]
     features = []
     parsed = features_of_types(types)
     for feature in types:
@@ -55,8 +58,19 @@ def schema(types: Sequence[FeatureType], gaps: Container[str] = ()) -> bytes:
     tensors = {name: _tensor(feature, gaps) for name, feature in parsed.items()}
     # TensorFlow refuses to parse one key both as a part of a ragged tensor and as a sparse one.
     tensors |= {one.row_lengths: _ragged([one.row_lengths]) for one in types if one.row_lengths}
+    if lists:
+        steps = [_feature_list(name, feature) for name, feature in lists.items()]
+        features.append({"name": STRUCT, "type": "STRUCT", "struct_domain": {"feature": steps}})
+    for name in lists:
+        tensors[name_beside(name, tensors)] = _ragged([STRUCT, name])
     message = schema_pb2.Schema(feature=features, tensor_representation_group={"": {"tensor_representation": tensors}})
     return str(text_format.MessageToString(message, as_utf8=True)).encode()
+
+
+def _feature_list(name: str, feature: FeatureType) -> dict[str, Any]:
+    """Its `value_counts` are those of its steps, and of the values in each."""
+    in_step = {} if feature.row_lengths else {"min": 1, "max": 1}
+    return {"name": name, "type": _SCHEMA_TYPES[feature.kind], "value_counts": {"value_count": [{}, in_step]}}
 
 
 def _tensor(feature: WantedFeature, gaps: Container[str]) -> dict[str, Any]:

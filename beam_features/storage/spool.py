@@ -14,7 +14,7 @@ import pyarrow as pa
 from beam_features.offsets import Indices, offsets_of
 from beam_features.records.compression import CompressionCodec, Digest
 from beam_features.records.decompression import decompress_block
-from beam_features.records.framing import unframe_records
+from beam_features.records.framing import FRAME_BYTES, unframe_records
 from beam_features.storage.spool_files import Address, SpoolFiles
 from beam_features.storage.staging import Staging
 
@@ -41,6 +41,7 @@ class SpooledBlock(NamedTuple):
     address: Address
     records: int
     digest: Digest
+    largest_record: int = 0
 
 
 def in_order(blocks: Iterable[SpooledBlock]) -> list[SpooledBlock]:
@@ -90,9 +91,9 @@ class Spool:
         for first, last in itertools.pairwise(sorted(set(np.searchsorted(framed.offsets, marks).tolist()))):
             content = data[framed.offsets[first] : framed.offsets[last]]
             address = self._files.append(self._codec.compress_block(content))
-            self._blocks.append(
-                SpooledBlock((*framed.order, first), address, last - first, self._codec.digest(content))
-            )
+            largest = int(np.diff(framed.offsets[first : last + 1]).max()) - FRAME_BYTES
+            digest = self._codec.digest(content)
+            self._blocks.append(SpooledBlock((*framed.order, first), address, last - first, digest, largest))
 
 
 def spool_all(staging: Staging, batches: Iterable[Framed], codec: CompressionCodec) -> list[SpooledBlock]:

@@ -200,6 +200,5 @@ def test_values_that_have_been_changed_or_would_be_are_refused(tf):
     for inputs in {"time": tf.constant([1706702410.0]), "id": [8]}, {"time": [0], "id": np.array([8.7])}:
         with pytest.raises(bf.UsageError, match="but must be"):
             module(inputs)
-    for record in tf.constant(b"\n\0"), tf.train.SequenceExample():
-        with pytest.raises(bf.InputError, match="the record is"):
-            fitted.example(record)
+    with pytest.raises(bf.InputError, match="the record is"):
+        fitted.example(tf.constant(b"\n\0"))

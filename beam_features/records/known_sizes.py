@@ -1,0 +1,20 @@
+"""How long the records of one of our shards may be. Every reader asks, since any may be given a shard alone."""
+
+import json
+import posixpath
+
+from beam_features import files
+from beam_features.errors import StorageError
+
+MANIFEST = "_manifest.json"
+
+
+def largest_record_in(path: str) -> int:
+    """By the manifest beside the file. 0 if there is none that lists it and says so."""
+    folder, name = posixpath.split(files.absolute(path))
+    try:
+        manifest = json.loads(files.read_bytes(files.join(folder, MANIFEST)))
+        is_listed = any(shard["name"] == name for shard in manifest["shards"])
+        return int(manifest["largest_record"]) if is_listed else 0
+    except (StorageError, ValueError, LookupError, TypeError, OverflowError, RecursionError):
+        return 0
