@@ -20,11 +20,36 @@ class _Deflate(Protocol):
 
 
 if TYPE_CHECKING:
-    from beam_features._kernel.twin import cells, csv, encode, farm, hashes, numbers, parse, records, sequences, table, words
+    from beam_features._kernel.twin import (
+        cells,
+        csv,
+        encode,
+        farm,
+        hashes,
+        numbers,
+        parse,
+        records,
+        sequences,
+        table,
+        words,
+    )
 
     deflate: _Deflate | None
 
-__all__ = ["cells", "csv", "deflate", "encode", "farm", "hashes", "numbers", "parse", "records", "sequences", "table", "words"]
+__all__ = [
+    "cells",
+    "csv",
+    "deflate",
+    "encode",
+    "farm",
+    "hashes",
+    "numbers",
+    "parse",
+    "records",
+    "sequences",
+    "table",
+    "words",
+]
 
 
 def _load(job: str) -> ModuleType | None:

@@ -155,7 +155,11 @@ def _example_in(record: Any) -> Any:
         with suppress(DecodeError):
             example = SequenceExample.FromString(record)
             example.DiscardUnknownFields()
-            if len(example.context.feature) or len(example.feature_lists.feature_list) or example.ByteSize() == len(record):
+            if (
+                len(example.context.feature)
+                or len(example.feature_lists.feature_list)
+                or example.ByteSize() == len(record)
+            ):
                 return example
     return None
 

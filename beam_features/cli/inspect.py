@@ -13,12 +13,22 @@ from beam_features.dataset import Dataset
 from beam_features.dataset.stored_features import stored_features
 from beam_features.errors import FormatError
 from beam_features.parsing.arrays import dtype_name
-from beam_features.parsing.features import DTYPES, FixedLengthFeature, SparseFeature, WantedFeature, kind_of
+from beam_features.parsing.features import (
+    DTYPES,
+    FixedLengthFeature,
+    ListOfListsFeature,
+    SparseFeature,
+    WantedFeature,
+    kind_of,
+)
 from beam_features.quoting import printable
+from beam_features.records.binary import to_binary
 from beam_features.records.columns import FeatureKind
 from beam_features.records.damage import DamagePolicy
 from beam_features.records.example_decoding import decode_examples
+from beam_features.records.feature_lists import as_examples, is_lengths_key, lengths_key, list_name
 from beam_features.records.record_file import FileType, detect, read_file
+from beam_features.records.tables import entries_by_key
 from beam_features.storage.opening import Opened, open_path
 
 _SAMPLE_RECORDS = 1000
@@ -65,9 +75,18 @@ def _feature_row(name: str, feature: WantedFeature) -> dict[str, str]:
     if isinstance(feature, FixedLengthFeature):
         shape = str(list(feature.shape)) if feature.shape else "scalar"
         shape += "" if feature.default is None else ", may be absent"
+    elif isinstance(feature, SparseFeature):
+        shape = f"sparse {np.ravel(feature.size).tolist()}"
+    elif (listed := list_name(feature.key)) is not None:
+        name = listed
+        shape = _feature_list_shape(has_single_values=not isinstance(feature, ListOfListsFeature))
     else:
-        shape = f"sparse {np.ravel(feature.size).tolist()}" if isinstance(feature, SparseFeature) else "list"
+        shape = "list of lists" if isinstance(feature, ListOfListsFeature) else "list"
     return {"name": name, "dtype": dtype_name(DTYPES[kind_of(feature.dtype)]), "shape": shape}
+
+
+def _feature_list_shape(*, has_single_values: bool) -> str:
+    return f"feature list of {'scalars' if has_single_values else 'lists'}"
 
 
 def _sampled(path: str, max_record_bytes: int) -> list[dict[str, str]]:
@@ -79,9 +98,11 @@ def _sampled(path: str, max_record_bytes: int) -> list[dict[str, str]]:
         if size > _SAMPLE_BYTES:
             break
     try:
-        columns = decode_examples(records)
+        columns = decode_examples(as_examples(to_binary(records)))
     except FormatError:
         return []  # The records are not Examples.
+    counts = (one for column in columns if column.kind is FeatureKind.INT64 for one in entries_by_key(column))
+    of_single_values = {one.key for one in counts if is_lengths_key(one.key) and (one.values.to_numpy() == 1).all()}
     described = []
     for column in (column for column in columns if column.kind is not FeatureKind.NONE):
         lengths: list[Counter[int]] = [Counter() for _ in column.keys.names]
@@ -91,7 +112,11 @@ def _sampled(path: str, max_record_bytes: int) -> list[dict[str, str]]:
             fixed_shape = "scalar" if 1 in seen else str(list(seen))
             shape = "list" if len(seen) > 1 else fixed_shape
             shape += "" if seen.total() == len(records) else ", may be absent"
-            described.append({"name": name, "dtype": dtype_name(DTYPES[column.kind]), "shape": shape})
+            listed = list_name(name)
+            if listed is not None:
+                shape = _feature_list_shape(has_single_values=lengths_key(listed) in of_single_values)
+            if not is_lengths_key(name):
+                described.append({"name": listed or name, "dtype": dtype_name(DTYPES[column.kind]), "shape": shape})
     return sorted(described, key=lambda feature: feature["name"])
 
 

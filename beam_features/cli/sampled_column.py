@@ -69,8 +69,14 @@ class SampledColumn:
 
     @cached_property
     def is_nested(self) -> bool:
-        """Whether some value is a list of lists or a tensor of several axes."""
-        return any(isinstance(values, Shaped) and (values.ranks > 1).any() for values in self._shaped)
+        """Whether some value is a list of lists or a tensor of several axes.
+
+        A feature list with one value in each step is read as a plain list.
+        """
+        shaped = (values for values in self._shaped if isinstance(values, Shaped))
+        sizes = np.concatenate([np.zeros(0), *(values.sizes[values.ranks > 1, 1] for values in shaped)])
+        are_examples = any(rows.origin.spelling.lone_items for rows in self._batches)
+        return bool((sizes != 1).any() if are_examples else len(sizes))
 
     @property
     def is_numeric(self) -> bool:

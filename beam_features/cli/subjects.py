@@ -25,6 +25,7 @@ from beam_features.files import trees
 from beam_features.job.paths import Paths, as_written, guess_format
 from beam_features.job.sections import Format, reader_class
 from beam_features.kinds import NUMBER, Kind, Notation, OneOrMany
+from beam_features.kinds.nested import AnyShape
 from beam_features.readers.file_part import FilePart
 from beam_features.report.subject import Subject, SubjectPart, in_order, period_names, stored_subject
 from beam_features.runner import InMemory, only_value
@@ -125,7 +126,7 @@ def _kind_of(column: SampledColumn, wanted: ColumnKind | None) -> tuple[Kind, No
             found = wanted if wanted and column.is_empty else "number"
     except InputError:  # Its values are nested, or are dates in an open order.
         pass
-    return OneOrMany(ITEM_KINDS[found]), rule
+    return AnyShape(ITEM_KINDS[found]), rule
 
 
 def _is_nearly_numeric(column: SampledColumn) -> bool:

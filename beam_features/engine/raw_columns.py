@@ -16,6 +16,7 @@ from beam_features.expressions.typing import column_types
 from beam_features.kinds import INTEGER, LABEL, NUMBER, TIME, Converted, Kind, ListOf, OneOrMany, PairOf
 from beam_features.kinds.contract import Adapted
 from beam_features.kinds.labels import InStyle
+from beam_features.kinds.nested import AnyShape, ListsOfLists, Shaped, TensorOf
 from beam_features.kinds.raw import is_list
 from beam_features.offsets import Mask
 from beam_features.plan.nodes import ColumnNode
@@ -50,7 +51,9 @@ class RawColumns:
                 values = kind.take(values, chosen)
                 missing = missing[chosen]
                 failures = {row: cause for row, cause in failures.items() if rows[row]}
-            if isinstance(kind, ListOf) and isinstance(kind.item, PairOf):
+            if isinstance(values, Shaped):
+                values = values.lists
+            elif isinstance(kind, ListOf) and isinstance(kind.item, PairOf):
                 values = values._replace(items=values.items[0])
             elif isinstance(kind, PairOf):
                 values = values[0]
@@ -97,9 +100,11 @@ def _side_of(kind: Kind, side: int) -> Kind:
 
 def _described(kind: Kind) -> Kind:
     """The kind that gives the values as they stand in the column, in a form that can be summarized."""
-    if isinstance(kind, ListOf | OneOrMany):
+    if isinstance(kind, ListOf | OneOrMany | ListsOfLists):
         item = _described(kind.item)
         item = LABEL if item is _UNKNOWN else item
+        if isinstance(kind, AnyShape | TensorOf | ListsOfLists):
+            return AnyShape(item)
         return ListOf(item) if isinstance(kind, ListOf) else OneOrMany(item)
     if isinstance(kind, PairOf):
         return PairOf(_described(kind.first), kind.second)

@@ -11,9 +11,11 @@ from beam_features.batch.origin import Notations, Origin, Spelling
 from beam_features.dataset.example_columns import example_columns, forms_of
 from beam_features.dataset.stored_features import stored_features
 from beam_features.kinds.contract import Cells
+from beam_features.readers.feature_list_columns import feature_list_columns
 from beam_features.readers.reader import InputFile, Split
 from beam_features.readers.record_files import RecordReader, open_beside
 from beam_features.readers.typed import TypedReader
+from beam_features.records.feature_lists import is_of_feature_list
 from beam_features.records.feature_types import FeatureType
 
 _SAMPLE_RECORDS = 256
@@ -24,7 +26,7 @@ class ExampleReader(RecordReader, TypedReader):
     """Examples in TFRecord or RecordIO files, with a column for each feature. An absent feature is null.
 
     The sidecars say which columns are lists. Without them, a column is a list in each batch where a record has
-    several values.
+    several values. A SequenceExample's feature list is a list of its steps' lists.
     """
 
     def spelling(self, split: Split) -> Spelling:
@@ -32,7 +34,7 @@ class ExampleReader(RecordReader, TypedReader):
 
     def headers(self, file: InputFile) -> Iterator[Batch]:
         forms = self._forms(file)
-        yield Batch(list(forms), [pa.nulls(0, form.arrow_type) for form in forms.values()], 0)
+        yield _Examples(pa.array([], pa.large_binary()), forms, Origin()).batch(None)
         for records, origin in self.read_records(Split(file, 0, file.size)):
             yield _Examples(records, forms, origin).batch(None)
             if forms:  # A schema should be complete, so it is not worth reading on.
@@ -69,7 +71,14 @@ class _Examples(NamedTuple):
     def batch(self, wanted: Collection[str] | None, start: int = 0, count: int | None = None) -> Batch:
         records = self.records.slice(start, count)
         first = (self.origin.first_record or 1) + start
-        columns = example_columns(records, self.forms, wanted, lambda row: f"{self.origin.file}, record {first + row}")
+
+        def describe(row: int) -> str:
+            return f"{self.origin.file}, record {first + row}"
+
+        context = {key: form for key, form in self.forms.items() if not is_of_feature_list(key)}
+        columns = example_columns(records, context, wanted, describe)
+        lists = feature_list_columns(records, self.forms, describe)
+        columns |= {name: column for name, column in lists.items() if wanted is None or name in wanted}
         return Batch(list(columns), list(columns.values()), len(records), self.origin, start=start)
 
     def named_columns(self, start: int, count: int) -> Sequence[tuple[str, Cells]]:

@@ -12,6 +12,7 @@ from beam_features.errors import StorageError
 from beam_features.records.columns import FeatureKind
 from beam_features.records.damage import MAX_RECORD_BYTES, DamagePolicy
 from beam_features.records.example_decoding import decode_examples
+from beam_features.records.feature_lists import as_examples, list_name
 from beam_features.records.feature_types import FeatureType
 from beam_features.report.feature import FeatureProfile
 from beam_features.report.recipes import Recipes
@@ -49,7 +50,8 @@ class Profile:
         features: dict[str, FeatureProfile] = {}
         for stats in gathered.features:
             key = ".".join(stats.path.step)
-            name = key if key not in features else f"{key} (also as {proto.KINDS[stats.type].name.lower()})"
+            name = key if list_name(key) is None else f"{list_name(key)} (feature list)"
+            name = name if name not in features else f"{name} (also as {proto.KINDS[stats.type].name.lower()})"
             features[name] = FeatureProfile(name, stats, gathered.num_examples, schema.get(key), recipes.of(key))
         return cls(path, gathered.num_examples, features, [stored.manifest for stored in opened.data_sets], recipes)
 
@@ -96,7 +98,10 @@ def _computed_statistics(
     opened: Opened, schema: dict[str, FeatureType], policy: DamagePolicy
 ) -> statistics_pb2.DatasetFeatureStatistics:
     statistics = Statistics()
+
+    def describe(row: int) -> str:
+        return f"{opened.path}, record {statistics.rows + row}"
+
     for records in opened.read(policy):
-        columns = decode_examples(records, lambda row: f"{opened.path}, record {statistics.rows + row}")
-        statistics.add(columns, len(records))
+        statistics.add(decode_examples(as_examples(records, describe), describe), len(records))
     return statistics.to_proto(list(schema.values())).datasets[0]

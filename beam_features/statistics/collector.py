@@ -13,6 +13,7 @@ from beam_features._kernel import table
 from beam_features.offsets import Indices, Numbers
 from beam_features.records.binary import binary_of
 from beam_features.records.columns import FeatureColumn, FeatureKind, FeatureValues, Keys
+from beam_features.records.feature_lists import is_lengths_key
 from beam_features.records.feature_types import FeatureType
 from beam_features.statistics.bins import Bins, Singles
 from beam_features.statistics.totals import Grouping, Totals, combine_totals
@@ -80,7 +81,7 @@ class Statistics:
             for number, totals, span in zip(numbers.tolist(), self._totals[0].T.tolist(), spans, strict=True)
         }
         expected = [(feature.name, feature.kind) for feature in types]
-        order = [*expected, *sorted(found.keys() - set(expected))]
+        order = [*expected, *sorted(one for one in found.keys() - set(expected) if not is_lengths_key(one[0]))]
         return proto.statistics_list(self.rows, ((*feature, found.get(feature)) for feature in order))
 
     def to_bytes(self, types: Sequence[FeatureType]) -> bytes:

@@ -9,6 +9,7 @@ from tensorflow_metadata.proto.v0 import statistics_pb2
 
 from beam_features.offsets import Indices, Numbers
 from beam_features.records.columns import FeatureKind
+from beam_features.records.feature_lists import path_of
 from beam_features.statistics.distribution import Distribution
 from beam_features.statistics.totals import Totals
 from beam_features.summaries.frequent_labels import FrequentLabels, shown_label
@@ -48,7 +49,7 @@ def statistics_list(
     data_set = result.datasets.add(num_examples=rows)
     for name, kind, gathered in features:
         feature = data_set.features.add(type=_TYPES[kind])
-        feature.path.step.append(name)
+        feature.path.step.extend(path_of(name))
         stats = feature.string_stats if kind is FeatureKind.BYTES else feature.num_stats
         _fill_common(stats.common_stats, rows, gathered.totals if gathered else Totals(0, 0, 0, 0, 0))
         if gathered and gathered.texts:
