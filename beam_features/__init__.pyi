@@ -37,6 +37,7 @@ from .parsing.features import SparseFeature as SparseFeature
 from .parsing.features import VariableLengthFeature as VariableLengthFeature
 from .parsing.json_examples import decode_json_example as decode_json_example
 from .parsing.numbers import string_to_number as string_to_number
+from .parsing.ragged import RaggedArray as RaggedArray
 from .parsing.raw import decode_raw as decode_raw
 from .parsing.sequences import parse_sequence_example as parse_sequence_example
 from .parsing.sparse import SparseArray as SparseArray

@@ -12,6 +12,7 @@ from beam_features.dataset.step import Derived, Run
 from beam_features.dataset.structure import ComponentPath, component_name, join_components
 from beam_features.errors import UsageError
 from beam_features.parsing.arrays import Array, dtype_name, to_array, to_objects
+from beam_features.parsing.ragged import RaggedArray, stack_ragged
 from beam_features.parsing.sparse import SparseArray, stack_sparse
 
 
@@ -87,6 +88,8 @@ def components(values: Sequence[Any], path: ComponentPath) -> tuple[list[Array],
 def _stack(values: Sequence[Any], path: ComponentPath) -> Any:
     if all(isinstance(value, SparseArray) for value in values):
         return stack_sparse(values)
+    if all(isinstance(value, RaggedArray) for value in values):
+        return stack_ragged(values)
     arrays, dtype = components(values, path)
     if len(shapes := {array.shape for array in arrays}) > 1:
         raise UsageError(f"{component_name(path)} has the shapes {min(shapes)} and {max(shapes)}. Use padded_batch.")

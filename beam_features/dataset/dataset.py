@@ -10,6 +10,7 @@ from beam_features import files
 from beam_features.dataset.agreement import check_divisible, check_order_is_shared
 from beam_features.dataset.batch import BatchStep
 from beam_features.dataset.filter import FilterStep
+from beam_features.dataset.id_counts import id_counts
 from beam_features.dataset.map import MapStep
 from beam_features.dataset.padded_batch import PaddedBatchStep
 from beam_features.dataset.parse import ParseStep
@@ -26,6 +27,7 @@ from beam_features.errors import UsageError, require
 from beam_features.parsing.described import with_gaps
 from beam_features.parsing.examples import ExampleParser
 from beam_features.parsing.features import WantedFeature, WantedFeatures
+from beam_features.parsing.list_forms import ListForm
 from beam_features.records.damage import MAX_RECORD_BYTES, Damage, DamagePolicy
 from beam_features.storage.gaps import gaps_of
 from beam_features.storage.opening import open_path
@@ -73,6 +75,12 @@ class Dataset:
                 "No _schema.pbtxt or _tf_record_spec.json describes these records. Pass features to parse."
             )
         return with_gaps(found, gaps_of(source.opened.sources))
+
+    @property
+    def id_counts(self) -> dict[str, int]:
+        """For each feature of ids, the size of its embedding table. The id -1, for no value, is not counted."""
+        source = self._source()
+        return id_counts(source.opened if source else None)
 
     @property
     def skipped(self) -> list[Damage]:
@@ -143,11 +151,15 @@ class Dataset:
         size = whole_number("batch_size", batch_size, 1)
         return Dataset(PaddedBatchStep(self._step, size, drop_remainder, padded_shapes, padding_values, dynamic=True))
 
-    def parse(self, features: WantedFeatures | None = None) -> "Dataset":
-        """Parse records, or batches of them, as `parse_example` does. By default the sidecars give the features."""
+    def parse(self, features: WantedFeatures | None = None, *, lists: ListForm = "sparse") -> "Dataset":
+        """Parse records, or batches of them, as `parse_example` does. By default the sidecars give the features.
+
+        With `lists="ragged"`, each list of varying length is a `RaggedArray`. With `lists="padded"`, it is padded to
+        the batch's longest, integers with -1, and comes with `KEY_length`.
+        """
         if isinstance(features, list):  # As in tf.data: to the steps that follow, a list would be one array.
             features = tuple(features)
-        return Dataset(ParseStep(self._step, ExampleParser(self.features if features is None else features)))
+        return Dataset(ParseStep(self._step, ExampleParser(self.features if features is None else features, lists)))
 
     def map(self, function: Callable[[Any], Any]) -> "Dataset":
         """Replace each element by `function(element)`."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from beam_features.errors import UsageError
+from beam_features.parsing.ragged import RaggedArray
 from beam_features.parsing.sparse import SparseArray
 
 ComponentPath = tuple[Any, ...]
@@ -11,7 +12,7 @@ ComponentPath = tuple[Any, ...]
 
 def parts_of(value: Any) -> Mapping[Any, Any] | None:
     """The parts of a tuple or dict by position or key, or None for a component."""
-    if isinstance(value, tuple) and not isinstance(value, SparseArray):
+    if isinstance(value, tuple) and not isinstance(value, SparseArray | RaggedArray):
         return dict(enumerate(value))
     return value if isinstance(value, Mapping) else None
 

@@ -8,7 +8,10 @@ from torch.utils.data import IterableDataset, default_convert, get_worker_info
 
 from beam_features.dataset.agreement import check_divisible, check_not_divided
 from beam_features.dataset.step import DatasetStep, Run, Share
+from beam_features.dataset.torch_lists import register_collation
 from beam_features.errors import require
+
+register_collation()
 
 _MAX_WORKERS = 256
 

@@ -26,11 +26,14 @@ from beam_features.parsing.features import (
     listed,
     requests_of,
 )
-from beam_features.parsing.sparse import SparseArray, SparseList, sparse_of_lists
+from beam_features.parsing.list_forms import ListForm, batch_in_form, check_form, length_keys, single_in_form
+from beam_features.parsing.ragged import RaggedArray
+from beam_features.parsing.sparse import SparseArray
 from beam_features.records.columns import FeatureKind, FeatureValues
 from beam_features.records.example_decoding import NOT_AN_EXAMPLE, decode_examples, values_of
 
 Describe = Callable[[int], str]
+Column = Array | RaggedArray | SparseArray
 
 
 def parse_example(serialized: Any, features: WantedFeatures, debug_names: Sequence[str] | None = None) -> Any:
@@ -64,22 +67,47 @@ def batch_of(serialized: Any, debug_names: Sequence[str] | None) -> tuple[pa.Arr
 class ExampleParser:
     """Features, prepared once for the kernel."""
 
-    def __init__(self, features: WantedFeatures) -> None:
+    def __init__(self, features: WantedFeatures, lists: ListForm = "sparse") -> None:
+        check_form(lists)
         self.features = features
-        self._listed = listed(features)
-        require(self._listed, "There are no features to parse.")
-        self._requests = tuple(request for feature in self._listed for request in requests_of(feature))
+        self.lists = lists
+        self.listed = listed(features)
+        require(self.listed, "There are no features to parse.")
+        self.length_keys = length_keys(features)
+        self._requests = tuple(request for feature in self.listed for request in requests_of(feature))
         self._plan = _plan(self._requests)
 
     def parse(self, records: pa.Array, describe: Describe) -> Any:
-        return arranged(self.features, self._arrays(records, describe))
+        columns = self.columns(records, describe)
+        results = [
+            batch_in_form(column, self.lists, feature) if isinstance(column, RaggedArray) else column
+            for feature, column in zip(self.listed, columns, strict=True)
+        ]
+        return self.with_lengths(results, columns) if self.lists == "padded" else arranged(self.features, results)
 
     def parse_each(self, records: pa.Array, describe: Describe) -> Iterator[Any]:
         """One result for each record, without a batch axis."""
-        rows = map(_without_batch_axis, self._listed, self._arrays(records, describe))
-        return (arranged(self.features, row) for row in zip(*rows, strict=True))
+        columns = self.columns(records, describe)
+        singles = [_without_batch_axis(column, self.lists) for column in columns]
+        if self.lists != "padded" or not self.length_keys:
+            return (arranged(self.features, row) for row in zip(*singles, strict=True))
+        parts = self.with_lengths(singles, columns)
+        parts |= {key: _without_batch_axis(parts[key], self.lists) for key in self.length_keys.values()}
+        return (dict(zip(parts, row, strict=True)) for row in zip(*parts.values(), strict=True))
 
-    def _arrays(self, records: pa.Array, describe: Describe) -> list[Array | SparseArray]:
+    def with_lengths(self, results: Sequence[Any], columns: Sequence[Any]) -> Any:
+        """One result for each feature, in the features' kind of container. In a dict, `KEY_length` follows a list."""
+        if not self.length_keys:
+            return arranged(self.features, results)
+        told = {}
+        for name, result, column in zip(self.features, results, columns, strict=True):
+            told[name] = result
+            if name in self.length_keys:
+                told[self.length_keys[name]] = column.lengths
+        return told
+
+    def columns(self, records: pa.Array, describe: Describe) -> list[Column]:
+        """One for each feature, with lists in the form that is cheapest."""
         selected, fault = parse.select(records, *self._plan)
         if selected is None:
             assert fault
@@ -88,7 +116,7 @@ class ExampleParser:
             (values_of(request.kind, data, ends), offsets)
             for request, (data, ends, offsets) in zip(self._requests, selected, strict=True)
         )
-        return [_feature_array(feature, columns, len(records), describe) for feature in self._listed]
+        return [_feature_array(feature, columns, len(records), describe) for feature in self.listed]
 
     def _explain(self, records: pa.Array, describe: Describe, problem: int, row: int, number: int, found: int) -> str:
         if problem == MALFORMED:
@@ -122,7 +150,7 @@ def _plan(requests: tuple[Request, ...]) -> tuple[pa.Array, Indices, pa.Array]:
 
 def _feature_array(
     feature: WantedFeature, columns: Iterator[tuple[FeatureValues, bytearray]], rows: int, describe: Describe
-) -> Array | SparseArray:
+) -> Column:
     values, cuts = next(columns)
     if isinstance(feature, PresenceFeature):
         _, filled_cuts = next(columns)
@@ -134,7 +162,7 @@ def _feature_array(
         return values.reshape(rows, *feature.shape) if feature.shape else values
     offsets = np.frombuffer(cuts, np.int64)
     if isinstance(feature, VariableLengthFeature):
-        return sparse_of_lists(values, offsets)
+        return RaggedArray(values, offsets[:-1])
     return _sparse(feature, values, offsets, columns, describe)
 
 
@@ -168,14 +196,13 @@ def _sparse(
     return SparseArray(places, values, np.array([len(offsets) - 1, *sizes]))
 
 
-def _without_batch_axis(feature: WantedFeature, batch: Array | SparseArray) -> Iterator[Array | SparseArray]:
-    if not isinstance(batch, SparseArray):
-        yield from (batch[row, ...] for row in range(len(batch)))
-        return
-    cuts = np.searchsorted(batch.indices[:, 0], np.arange(batch.dense_shape[0] + 1)).tolist()
-    for start, end in pairwise(cuts):
-        entries = batch.indices[start:end, 1:], batch.values[start:end]
-        if isinstance(feature, SparseFeature):
-            yield SparseArray(*entries, np.array(feature.size))
-        else:
-            yield SparseList(*entries, np.array([end - start]))
+def _without_batch_axis(column: Column, lists: ListForm) -> Iterator[Any]:
+    if isinstance(column, RaggedArray):
+        for start, end in pairwise([*column.offsets.tolist(), len(column.values)]):
+            yield single_in_form(column.values[start:end], lists)
+    elif isinstance(column, SparseArray):
+        cuts = np.searchsorted(column.indices[:, 0], np.arange(column.dense_shape[0] + 1)).tolist()
+        for start, end in pairwise(cuts):
+            yield SparseArray(column.indices[start:end, 1:], column.values[start:end], column.dense_shape[1:].copy())
+    else:
+        yield from (column[row, ...] for row in range(len(column)))
