@@ -14,6 +14,7 @@ import pyarrow as pa
 from beam_features._kernel import records
 from beam_features.dataset.philox import RandomStream, Seeds
 from beam_features.dataset.step import Run, Selection
+from beam_features.records.binary import take_strings
 
 _LARGE_RECORD_BYTES = 8192
 """Above this, Python's cost per record is nothing beside copying it, and holding only the buffer matters more."""
@@ -73,9 +74,8 @@ class ShuffleStep(Selection):
             steps = np.arange(size if array is None else size - self.buffer_size + 1)
             order = np.arange(size)
             records.swap_each(order, steps + stream.take(len(steps)) % np.minimum(self.buffer_size, size - steps))
-            whole = pa.concat_arrays(pool)
-            pool = [whole.take(order[len(steps) :])]
+            at_once = max(_RECORDS_AT_ONCE, size // 16)  # Each take looks over the whole pool.
+            for start in range(0, len(steps), at_once):
+                yield take_strings(pool, order[start : min(start + at_once, len(steps))])
+            pool = [take_strings(pool, order[len(steps) :])]
             size = size - len(steps)
-            for start in range(0, len(steps), _RECORDS_AT_ONCE):
-                yield whole.take(order[start : min(start + _RECORDS_AT_ONCE, len(steps))])
-            del whole  # Its memory is freed before the pool fills again.

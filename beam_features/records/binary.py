@@ -1,11 +1,12 @@
 """Batches of byte strings, as the Arrow arrays that the kernel reads and fills."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
+from beam_features._kernel import records
 from beam_features.errors import UsageError
 from beam_features.offsets import Indices
 
@@ -35,3 +36,8 @@ def binary_of(data: bytes | bytearray | pa.Buffer, offsets: bytes | bytearray | 
     """The array whose strings lie end to end in `data`, cut by a buffer of int64 offsets. Nothing is copied."""
     cuts = pa.py_buffer(offsets)
     return pa.Array.from_buffers(pa.large_binary(), cuts.size // 8 - 1, [None, cuts, pa.py_buffer(data)])
+
+
+def take_strings(arrays: Sequence[pa.Array], numbers: Indices) -> pa.Array:
+    """Those strings of the arrays laid end to end. Arrow's own `take` would first copy all of them into one."""
+    return binary_of(*records.take(tuple(arrays), np.ascontiguousarray(numbers, np.int64)))

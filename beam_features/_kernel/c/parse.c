@@ -132,24 +132,42 @@ static int put_scattered(Values *values, const Entry *entry) {
     return FINE;
 }
 
-/* Appends the list's number if it holds just one, packed, of up to 8 bytes. No branch depends on the number. */
+/* Reads the varint of `size` bytes, from 1 to 10, that ends at `end`. At least 8 bytes lie before `end`.
+ * No branch depends on the size, which in a column of ids cannot be predicted. */
+INLINE int read_sized_varint(const uint8_t *end, size_t size, uint64_t *number) {
+    static const uint64_t continued[11] = {0, 0, 0x80, 0x8080, 0x808080, 0x80808080, 0x8080808080, 0x808080808080,
+                                           0x80808080808080, 0x8080808080808080, 0x8080808080808080};
+    static const uint8_t back[11] = {8, 8, 8, 8, 8, 8, 8, 8, 8, 9, 10};
+    static const uint8_t low_shift[11] = {0, 56, 48, 40, 32, 24, 16, 8, 0, 0, 0};
+    static const uint8_t high_shift[11] = {16, 16, 16, 16, 16, 16, 16, 16, 16, 8, 0};
+    uint64_t low = load64(end - back[size]) >> low_shift[size]; /* The first eight bytes. */
+    uint64_t high = load32(end - 4) >> 16 >> high_shift[size];  /* Any others. */
+    uint64_t wrong = ((low & 0x8080808080808080) ^ continued[size]) | ((high & 0x8080) ^ (uint64_t)(size == 10) << 7);
+    low = (low & 0x007f007f007f007f) | (low & 0x7f007f007f007f00) >> 1;
+    low = (low & 0x00003fff00003fff) | (low & 0x3fff00003fff0000) >> 2;
+    low = (low & 0x000000000fffffff) | (low & 0x0fffffff00000000) >> 4;
+    *number = low | (high & 127) << 56 | high >> 8 << 63;
+    return wrong != 0;
+}
+
+INLINE size_t number_size(int kind) { return kind == FLOAT ? 4 : 8; }
+
+/* Reads the `size` bytes before `end`, if they are one number. The headers of the messages around a list lie before
+ * it, so the loads stay inside the record. */
+INLINE int read_lone_number(int kind, const uint8_t *end, size_t size, uint64_t *number) {
+    if (kind == FLOAT) return *number = load32(end - 4), size == 4;
+    return kind == INT64 && size - 1 < 10 && !read_sized_varint(end, size, number);
+}
+
+/* Appends the list's number if it holds just one, packed. */
 INLINE int put_lone_number(Values *values, int kind, Span list) {
     size_t size = span_size(list) - 2;
-    if (size - 1 > 7 || list.at[0] != TAG(1, DELIMITED) || list.at[1] != size) return 0;
-    if (values->data.capacity - values->data.size < 8) return 0;
-    /* The headers of the four messages around the list lie before it, so this load stays inside the record. */
-    uint64_t word = load64(list.end - 8) >> (64 - 8 * size);
-    if (kind == INT64 && (word & 0x8080808080808080) == 0x0080808080808080u >> (64 - 8 * size)) {
-        word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
-        word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
-        word = (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
-    } else if (kind != FLOAT || size != 4) {
-        return 0;
-    }
-    size_t end = values->data.size;
-    values->data.size += kind == FLOAT ? 4 : 8;
+    uint64_t number;
+    if (size - 1 >= 10 || list.at[0] != TAG(1, DELIMITED) || list.at[1] != size) return 0;
+    if (values->data.capacity - values->data.size < 8 || !read_lone_number(kind, list.end, size, &number)) return 0;
+    memcpy(values->data.data + values->data.size, &number, 8);
+    values->data.size += number_size(kind);
     values->count++;
-    memcpy(values->data.data + end, &word, 8);
     return 1;
 }
 
@@ -164,12 +182,21 @@ typedef struct {
     Span name;
     int64_t follower; /* The key that came next last time: records mostly keep one order. */
     int64_t row, entry; /* Where it was last seen. */
+    int64_t requests;   /* How often it was asked for. */
+
+    /* For a scalar: a key that is asked for once, as one number. `take_scalars` writes it straight to `out`. */
+    Buffer *out;
+    int kind;
+    int64_t taken;            /* The row that was last written in that way. */
+    uint64_t head, head_mask; /* The first eight bytes of its entry, as far as they hold the key. */
 } Key;
 
 typedef struct {
     Buffer keys, entries; /* Of Key, and of the current record's Entry. */
     int64_t *slots;       /* Open addressing; a key's number plus one. */
     size_t slot_count, key_count;
+    int64_t leader; /* The key that came first last time. */
+    int has_scalars;
 } Scanner;
 
 INLINE Key *key_at(const Scanner *scanner, int64_t number) { return (Key *)scanner->keys.data + number; }
@@ -203,7 +230,7 @@ static int64_t intern(Scanner *scanner, Span name) {
     }
     int64_t *slot = slot_of(scanner, name);
     if (!*slot) {
-        Key key = {name, 0, -1, 0};
+        Key key = {.name = name, .row = -1, .taken = -1};
         if (put(&scanner->keys, &key, sizeof key)) return -1;
         *slot = ++scanner->key_count;
     }
@@ -222,7 +249,35 @@ INLINE Span span_of(const Strings *strings, int64_t i) {
     return (Span){at, at + size};
 }
 
-/* Lists a record's entries, one for each key, in order of first appearance. A repeated key keeps its last entry. */
+/* Takes entries off the front of `rest` for as long as each is the expected key's, and holds one packed number.
+ * `previous` is the key before them, or -1. Returns the last key taken, or else `previous`. */
+static int64_t take_scalars(const Scanner *scanner, Span *rest, int64_t previous, int64_t row) {
+    const uint8_t *at = rest->at, *end = rest->end;
+    Key *keys = key_at(scanner, 0);
+    for (int64_t next = previous < 0 ? scanner->leader : keys[previous].follower; end - at >= 2;) {
+        Key *key = keys + next;
+        size_t size = at[1], name_size = span_size(key->name), value_size = size - 8 - name_size;
+        if (!key->out || at[0] != TAG(1, DELIMITED) || value_size - 1 >= 10 || size + 2 > (size_t)(end - at)) break;
+        const uint8_t *name_end = at + 4 + name_size;
+        if ((load64(at + 2) & key->head_mask) != key->head) break;
+        if (name_size > 6 && !same(key->name, (Span){at + 4, name_end})) break;
+        /* A tag and a length, for each of the feature, its list and the packed run. */
+        uint64_t tags = TAG(2, DELIMITED) | TAG(key->kind, DELIMITED) << 16 | (uint64_t)TAG(1, DELIMITED) << 32;
+        uint64_t lengths = 0x02000400 + value_size * 0x010001000100, number;
+        if (load64(name_end - 2) >> 16 != (tags | lengths)) break;
+        if (!read_lone_number(key->kind, at + 2 + size, value_size, &number)) break;
+        memcpy(key->out->data + row * number_size(key->kind), &number, 8);
+        key->taken = row;
+        at += 2 + size;
+        previous = next;
+        next = key->follower;
+    }
+    rest->at = at;
+    return previous;
+}
+
+/* Lists a record's entries, one for each key, in order of first appearance, but for the scalars that it takes at once.
+ * A repeated key keeps its last entry. */
 static int scan(Scanner *scanner, const Strings *records, int64_t row) {
     Span record = span_of(records, row), name;
     int64_t previous = -1;
@@ -231,6 +286,8 @@ static int scan(Scanner *scanner, const Strings *records, int64_t row) {
     for (Field features, field; record.at < record.end;) {
         if (read_field(&record, &features)) return MALFORMED;
         while (features.tag == TAG(1, DELIMITED) && features.body.at < features.body.end) {
+            if (scanner->has_scalars) previous = take_scalars(scanner, &features.body, previous, row);
+            if (features.body.at == features.body.end) break;
             if (read_field(&features.body, &field)) return MALFORMED;
             if (field.tag != TAG(1, DELIMITED)) continue;
             scanner->entries.size = count * sizeof(Entry);
@@ -245,9 +302,10 @@ static int scan(Scanner *scanner, const Strings *records, int64_t row) {
             int64_t number = previous < 0 ? -1 : key_at(scanner, previous)->follower;
             if (number < 0 || !same(key_at(scanner, number)->name, name)) {
                 if ((number = intern(scanner, name)) < 0) return NO_MEMORY;
-                if (previous >= 0) key_at(scanner, previous)->follower = number;
+                *(previous < 0 ? &scanner->leader : &key_at(scanner, previous)->follower) = number;
             }
             Key *key = key_at(scanner, entry->key = previous = number);
+            key->taken = -1;
             if (key->row == row) entries[key->entry] = *entry;
             else key->row = row, key->entry = count++;
         }
@@ -343,6 +401,8 @@ typedef struct {
 
 INLINE int select_feature(const Scanner *scanner, Request *request, int64_t row, long long *found) {
     const Key *key = key_at(scanner, request->key);
+    if (key->taken == row) return FINE;
+    if (key->out) key->out->size = row * number_size(key->kind);
     const Entry *entry = key->row == row ? (const Entry *)scanner->entries.data + key->entry : NULL;
     int64_t before = request->values.count;
     int problem = FINE;
@@ -368,6 +428,10 @@ static Fault select_all(Scanner *scanner, const Strings *records, Request *reque
         for (int64_t i = 0; i < count; i++)
             if ((problem = select_feature(scanner, requests + i, row, &found))) return (Fault){problem, row, i, found};
     }
+    for (int64_t i = 0; i < count; i++) {
+        const Key *key = key_at(scanner, requests[i].key);
+        if (key->out) key->out->size = records->count * number_size(key->kind);
+    }
     return (Fault){FINE};
 }
 
@@ -381,6 +445,25 @@ static int open_requests(Scanner *scanner, Request *requests, const Strings *key
         if (strings_valid(defaults, i)) request->fallback = span_of(defaults, i);
         request->key = intern(scanner, span_of(keys, i));
         if (request->key < 0 || values_open(&request->values)) return PyErr_NoMemory(), -1;
+        key_at(scanner, request->key)->requests++;
+    }
+    return 0;
+}
+
+static int open_scalars(Scanner *scanner, Request *requests, int64_t count, int64_t rows) {
+    enum { LONGEST_NAME = 127 - 8 - 10 }; /* So that the length of its entry is one byte. */
+    for (Request *request = requests; request < requests + count; request++) {
+        Key *key = key_at(scanner, request->key);
+        size_t size = span_size(key->name), in_head = size < 6 ? size : 6;
+        if (request->width != 1 || request->kind == BYTES || key->requests > 1 || size > LONGEST_NAME) continue;
+        key->out = &request->values.data;
+        key->kind = (int)request->kind;
+        if (grow(key->out, rows * number_size(key->kind) + 8)) return PyErr_NoMemory(), -1;
+        uint8_t head[8] = {TAG(1, DELIMITED), (uint8_t)size};
+        memcpy(head + 2, key->name.at, in_head);
+        key->head = load64(head);
+        key->head_mask = UINT64_MAX >> 8 * (6 - in_head);
+        scanner->has_scalars = 1;
     }
     return 0;
 }
@@ -407,7 +490,8 @@ static PyObject *select_features(PyObject *module, PyObject *args) {
         refuse("expected one form and one default for each key");
     } else if (!(requests = calloc(keys.count + 1, sizeof *requests))) {
         PyErr_NoMemory();
-    } else if (!open_requests(&scanner, requests, &keys, &defaults, forms.buf)) {
+    } else if (!open_requests(&scanner, requests, &keys, &defaults, forms.buf) &&
+               !open_scalars(&scanner, requests, keys.count, records.count)) {
         Fault fault;
         Py_BEGIN_ALLOW_THREADS
         fault = select_all(&scanner, &records, requests, keys.count);

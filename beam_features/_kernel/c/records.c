@@ -197,9 +197,82 @@ static PyObject *swap_each(PyObject *module, PyObject *args) {
     Py_RETURN_NONE;
 }
 
+typedef struct {
+    const uint8_t *at;
+    size_t size;
+} Pick;
+
+/* `firsts` has the number of each array's first string, and then the total. Returns -1 for a number beyond that. */
+static int64_t locate(const Strings *arrays, const int64_t *firsts, size_t count, const Py_buffer *numbers, Pick *picks) {
+    int64_t total = 0;
+    for (Py_ssize_t i = 0; i < numbers->len / 8; i++) {
+        int64_t number = (int64_t)load64((const uint8_t *)numbers->buf + 8 * i);
+        if (number < 0 || number >= firsts[count]) return -1;
+        size_t found = 0;
+        for (size_t left = count; left > 1; left -= left / 2) found += firsts[found + left / 2] <= number ? left / 2 : 0;
+        picks[i].at = strings_get(arrays + found, number - firsts[found], &picks[i].size);
+        total += picks[i].size;
+    }
+    return total;
+}
+
+/* The strings lie far apart, so each is asked of the memory a few steps before it is copied. */
+static void copy_picks(const Pick *picks, size_t count, uint8_t *out, int64_t *offsets) {
+    offsets[0] = 0;
+    for (size_t i = 0; i < count; i++) {
+#if defined(__GNUC__)
+        const Pick *ahead = picks + (i + 6 < count ? i + 6 : i);
+        for (size_t at = 0; at < ahead->size && at < 1024; at += 64) __builtin_prefetch(ahead->at + at);
+#endif
+        if (picks[i].size) memcpy(out + offsets[i], picks[i].at, picks[i].size);
+        offsets[i + 1] = offsets[i] + picks[i].size;
+    }
+}
+
+static PyObject *take_from(const Strings *arrays, const int64_t *firsts, size_t count, const Py_buffer *numbers) {
+    size_t taken = numbers->len / 8;
+    Pick *picks = calloc(taken + 1, sizeof *picks);
+    if (!picks) return PyErr_NoMemory();
+    int64_t total = locate(arrays, firsts, count, numbers, picks);
+    if (total < 0) refuse("a number is out of range");
+    Py_buffer out = {0};
+    PyObject *data = total < 0 ? NULL : allocate(total, &out);
+    PyObject *offsets = data ? PyByteArray_FromStringAndSize(NULL, 8 * (taken + 1)) : NULL;
+    if (offsets) {
+        int64_t *starts = (int64_t *)PyByteArray_AsString(offsets);
+        Py_BEGIN_ALLOW_THREADS
+        copy_picks(picks, taken, out.buf, starts);
+        Py_END_ALLOW_THREADS
+    }
+    PyBuffer_Release(&out);
+    free(picks);
+    return Py_BuildValue("(NN)", data, offsets);
+}
+
+static PyObject *take(PyObject *module, PyObject *args) {
+    PyObject *tuple, *result = NULL;
+    Py_buffer numbers;
+    if (!PyArg_ParseTuple(args, "O!y*", &PyTuple_Type, &tuple, &numbers)) return NULL;
+    size_t count = PyTuple_Size(tuple), opened = 0;
+    Strings *arrays = calloc(count + 1, sizeof *arrays);
+    int64_t *firsts = calloc(count + 1, sizeof *firsts);
+    if (arrays && firsts) {
+        for (; opened < count && !strings_open(PyTuple_GetItem(tuple, opened), arrays + opened); opened++)
+            firsts[opened + 1] = firsts[opened] + arrays[opened].count;
+        if (opened == count) result = take_from(arrays, firsts, count, &numbers);
+    } else {
+        PyErr_NoMemory();
+    }
+    for (size_t i = 0; arrays && i < count; i++) strings_close(arrays + i);
+    free(arrays), free(firsts);
+    PyBuffer_Release(&numbers);
+    return result;
+}
+
 static PyMethodDef methods[] = {{"frame", frame, METH_VARARGS, NULL},
                                 {"unframe", unframe, METH_VARARGS, NULL},
                                 {"find_record", find_record, METH_VARARGS, NULL},
                                 {"swap_each", swap_each, METH_VARARGS, NULL},
+                                {"take", take, METH_VARARGS, NULL},
                                 {NULL}};
 KERNEL_MODULE(records, methods)

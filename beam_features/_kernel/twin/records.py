@@ -64,6 +64,15 @@ def swap_each(items: NDArray[np.int64], picks: NDArray[np.int64], /) -> None:
         items[i], items[pick] = items[pick], items[i]
 
 
+def take(arrays: tuple[pa.Array, ...], numbers: NDArray[np.int64], /) -> tuple[pa.Buffer, bytearray]:
+    """The strings of those numbers, which count through all the arrays: end to end, and their offsets."""
+    whole = pa.chunked_array([one.cast(pa.large_binary()) for one in arrays], pa.large_binary())
+    if ((numbers < 0) | (numbers >= len(whole))).any():
+        raise ValueError("a number is out of range")
+    data, offsets = _joined_parts([string or b"" for string in whole.take(numbers).to_pylist()])
+    return pa.py_buffer(data), offsets
+
+
 def _joined_parts(pieces: list[bytes]) -> tuple[bytes, bytearray]:
     return b"".join(pieces), bytearray(array("q", accumulate(map(len, pieces), initial=0)))
 
