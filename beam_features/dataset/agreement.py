@@ -1,11 +1,9 @@
 """Workers that each build a chain, and then divide its elements by position, must all get the same order."""
 
-from collections.abc import Iterator
-
 from beam_features.dataset.shard import PartitionStep, ShardStep
 from beam_features.dataset.shuffle import ShuffleStep
 from beam_features.dataset.sources import FileSource, IterableSource
-from beam_features.dataset.step import DatasetStep, Derived
+from beam_features.dataset.step import DatasetStep, chain_of
 from beam_features.dataset.take import TakeStep
 from beam_features.errors import UsageError
 
@@ -14,7 +12,7 @@ _HARM = "so some elements would be read twice and others never"
 
 def check_order_is_shared(step: DatasetStep, dividing: str) -> None:
     """Refuse a chain whose order differs between processes. `dividing` names the step that counts on it."""
-    for earlier in _chain(step):
+    for earlier in chain_of(step):
         seeds = earlier.seeds if isinstance(earlier, ShuffleStep | FileSource) else None
         if seeds and not seeds.is_given:
             name = "shuffle" if isinstance(earlier, ShuffleStep) else "shuffle_blocks"
@@ -29,7 +27,7 @@ def check_order_is_shared(step: DatasetStep, dividing: str) -> None:
 
 def check_divisible(step: DatasetStep, dividing: str) -> None:
     """Records are divided where they are read, before any shuffle, unless a step has picked some by position."""
-    for earlier in _chain(step):
+    for earlier in chain_of(step):
         if isinstance(earlier, TakeStep | ShardStep):
             picking = "take" if isinstance(earlier, TakeStep) else "shard"
             check_order_is_shared(earlier, f"{picking} and {dividing}")
@@ -40,18 +38,10 @@ def check_divisible(step: DatasetStep, dividing: str) -> None:
 
 def check_not_divided(step: DatasetStep, ranks: int) -> None:
     """Refuse to divide among the ranks what seems to be one rank's share already."""
-    for earlier in _chain(step):
+    for earlier in chain_of(step):
         if isinstance(earlier, PartitionStep | ShardStep) and earlier.share.parts == ranks:
             raise UsageError(
                 f"This chain is one of {ranks} shares, and to_torch would divide it among the {ranks} ranks again. "
                 "Leave out partition or shard. Or pass rank and world_size: 0 and 1 keep the share whole.",
                 option="world_size",
             )
-
-
-def _chain(step: DatasetStep) -> Iterator[DatasetStep]:
-    """From the last step back to the source."""
-    while isinstance(step, Derived):
-        yield step
-        step = step.source
-    yield step

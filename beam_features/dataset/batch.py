@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from beam_features.dataset.equal_steps import batch_count, batch_sizes
 from beam_features.dataset.step import Derived, Run
 from beam_features.dataset.structure import ComponentPath, component_name, join_components
 from beam_features.errors import UsageError
@@ -22,14 +23,16 @@ class GroupingStep(Derived):
     drop_remainder: bool
 
     def length(self, run: Run) -> int | None:
-        length = self.source.length(run)
-        if length is None:
-            return None
-        return length // self.batch_size if self.drop_remainder else -(-length // self.batch_size)
+        return batch_count(self.source, run, self.batch_size, self.drop_remainder)
+
+    def sizes(self, run: Run) -> Iterator[int]:
+        """The size of each batch in turn, by which all ranks get equally many."""
+        return batch_sizes(self.source, run, self.batch_size, self.drop_remainder)
 
     def groups(self, run: Run) -> Iterator[list[Any]]:
         elements = self.source.elements(run)
-        while group := list(islice(elements, self.batch_size)):
+        sizes = self.sizes(run)
+        while group := list(islice(elements, next(sizes, 0))):
             if len(group) == self.batch_size or not self.drop_remainder:
                 yield group
 
@@ -43,14 +46,15 @@ class BatchStep(GroupingStep):
     def record_batches(self, run: Run) -> Iterator[pa.Array]:
         """The batches as Arrow arrays, where the source has arrays."""
         parts: list[pa.Array] = []
-        room = self.batch_size
+        sizes = self.sizes(run)
+        room = next(sizes, 0)
         for array in self.source.arrays(run):
-            while len(array) >= room:
+            while len(array) >= room > 0:
                 yield pa.concat_arrays([*parts, array[:room]]) if parts else array[:room]
                 array = array[room:]
                 parts = []
-                room = self.batch_size
-            if len(array):
+                room = next(sizes, 0)
+            if room and len(array):
                 parts.append(array)
                 room -= len(array)
         if parts and not self.drop_remainder:

@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from numbers import Real
 from types import ModuleType
 from typing import Any
 
@@ -10,6 +11,8 @@ from beam_features import files
 from beam_features.dataset.agreement import check_divisible, check_order_is_shared
 from beam_features.dataset.batch import BatchStep
 from beam_features.dataset.filter import FilterStep
+from beam_features.dataset.follow import seen_before, windows
+from beam_features.dataset.global_batches import GlobalBatchStep, check_not_global, checked_source, count_records
 from beam_features.dataset.id_counts import id_counts
 from beam_features.dataset.map import MapStep
 from beam_features.dataset.padded_batch import PaddedBatchStep
@@ -30,9 +33,10 @@ from beam_features.parsing.features import WantedFeature, WantedFeatures
 from beam_features.parsing.list_forms import ListForm
 from beam_features.records.damage import MAX_RECORD_BYTES, Damage, DamagePolicy
 from beam_features.storage.gaps import gaps_of
-from beam_features.storage.opening import open_path
+from beam_features.storage.opening import Opened, open_path
 
 _EVERYTHING = -2  # TensorFlow's buffer size for that.
+_DIVIDED_ALREADY = "global_batches divides each batch by itself. Pass it rank and world_size instead."
 
 
 class Dataset:
@@ -51,8 +55,34 @@ class Dataset:
         A folder is checked against its manifest. Damage is an error that gives the file, record and offset; with
         `skip_damaged` it is passed over and listed in `skipped`. A record over `max_record_bytes` is refused.
         """
-        policy = DamagePolicy(skip_damaged, max_record_bytes)
-        opened = open_path(path)
+        return cls._over(open_path(path), DamagePolicy(skip_damaged, max_record_bytes))
+
+    @classmethod
+    def follow(
+        cls,
+        path: files.PathLike,
+        after: str | None = None,
+        *,
+        poll_seconds: float = 5,
+        idle_seconds: float | None = None,
+        max_record_bytes: int = MAX_RECORD_BYTES,
+    ) -> Iterator[tuple[str, "Dataset"]]:
+        """Each window of a stream, once, as it is committed, with a cursor. Give that as `after` to go on from there.
+
+        It waits for new windows without end, or until none has come for `idle_seconds`.
+        """
+        require(
+            isinstance(poll_seconds, Real) and poll_seconds > 0, f"poll_seconds must be above 0, not {poll_seconds!r}."
+        )
+        require(
+            idle_seconds is None or (isinstance(idle_seconds, Real) and idle_seconds >= 0),
+            f"idle_seconds must be None, or 0 or more, not {idle_seconds!r}.",
+        )
+        found = windows(files.absolute(path), seen_before(after), poll_seconds, idle_seconds)
+        return ((cursor, cls._over(opened, DamagePolicy(False, max_record_bytes))) for cursor, opened in found)
+
+    @classmethod
+    def _over(cls, opened: Opened, policy: DamagePolicy) -> "Dataset":
         opened.check_shards_if_cheap(policy)
         opened.blocks()  # Reads the index now, while it is known to belong to the manifest.
         return cls((BlockSource if opened.data_sets else FileSource)(opened, policy))
@@ -94,7 +124,9 @@ class Dataset:
     def __len__(self) -> int:
         """The number of elements, where the index gives it."""
         if (length := self._step.length(Run())) is None:
-            raise _NeedsIndexError("The length is not known without reading: that takes a manifest, and no filter.")
+            raise _NeedsIndexError(
+                "The length is not known without reading: that takes a manifest, an end, and no filter."
+            )
         return length
 
     def __bool__(self) -> bool:
@@ -120,6 +152,34 @@ class Dataset:
         if not isinstance(self._step, FileSource):
             raise UsageError("shuffle_blocks must come straight after Dataset.open.")
         return Dataset(replace(self._step, seeds=Seeds(seed, reshuffle_each_iteration)))
+
+    def global_batches(
+        self,
+        size: int,
+        *,
+        seed: int = 0,
+        epochs: int | None = 1,
+        start: int = 0,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> "Dataset":
+        """This rank's slice of each shuffled batch of `size` records, from step `start` on. It comes after `open`.
+
+        A step's batch depends only on the data, `size`, `seed` and its number, and not on ranks or loader workers.
+        Each epoch drops its own remainder; `epochs=None` has no end. The rank comes from `torch.distributed`.
+        """
+        source = checked_source(self._step)
+        step = GlobalBatchStep(
+            source,
+            whole_number("size", size, 1),
+            drop_remainder=True,
+            seed=whole_number("seed", seed),
+            epochs=None if epochs is None else whole_number("epochs", epochs, 1),
+            start=whole_number("start", start, 0),
+            rank=_rank(rank, world_size),
+            records=count_records(source),
+        )
+        return Dataset(step)
 
     def batch(self, batch_size: int, drop_remainder: bool = False) -> "Dataset":
         """Stack consecutive elements into arrays with a new first axis."""
@@ -177,6 +237,7 @@ class Dataset:
 
     def repeat(self, count: int | None = None) -> "Dataset":
         """That many passes, or no end of them for None or -1."""
+        check_not_global(self._step, "repeat would give the same steps again. Pass epochs to global_batches instead.")
         endless = count is None or whole_number("count", count, -1) == -1
         return Dataset(RepeatStep(self._step, None if endless else count))
 
@@ -191,6 +252,7 @@ class Dataset:
         """
         share = _share(count, index)
         if count > 1:
+            check_not_global(self._step, _DIVIDED_ALREADY)
             check_order_is_shared(self._step, "shard")
         return Dataset(ShardStep(self._step, share))
 
@@ -202,6 +264,7 @@ class Dataset:
         """
         share = _share(count, index)
         if count > 1:
+            check_not_global(self._step, _DIVIDED_ALREADY)
             check_divisible(self._step, "partition")
         return Dataset(PartitionStep(self._step, share))
 
@@ -210,11 +273,10 @@ class Dataset:
 
         The rank comes from `torch.distributed` unless it is given. For batches, pass `batch_size=None` to the loader.
         """
-        require((rank is None) == (world_size is None), "Give both rank and world_size, or neither.")
-        share = None if rank is None or world_size is None else _share(world_size, rank)
+        share = _rank(rank, world_size)
         if share and share.parts > 1:
             check_divisible(self._step, "to_torch")
-        return _bridge("torch").TorchDataset(self._step, share)
+        return _bridge("torch").to_torch(self._step, share)
 
     def to_tensorflow(self) -> Any:
         """The same chain as a native `tf.data.Dataset`, with the files' compression and the same parsing spec."""
@@ -238,6 +300,15 @@ class _NoSuchRecordError(UsageError, IndexError):
 def _share(count: int, index: int) -> Share:
     share = Share(whole_number("count", count, 1), whole_number("index", index, 0))
     require(index < count, f"The index must be below the count, {count}, not {index}.")
+    return share
+
+
+def _rank(rank: int | None, world_size: int | None) -> Share | None:
+    require((rank is None) == (world_size is None), "Give both rank and world_size, or neither.")
+    if rank is None or world_size is None:
+        return None
+    share = Share(whole_number("world_size", world_size, 1), whole_number("rank", rank, 0))
+    require(rank < world_size, f"rank must be below world_size, {world_size}, not {rank}.")
     return share
 
 

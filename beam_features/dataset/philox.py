@@ -60,6 +60,5 @@ class Seeds:
             number = self._passes[run.picked]
             self._passes[run.picked] += 1
         else:
-            number = run.epoch + (run.passes[id(self)] << 32)
-            run.passes[id(self)] += 1
+            number = run.epoch + run.lap
         return RandomStream(*RandomStream(_NO_GLOBAL_SEED, self.seed, 2 * number).take(2).tolist())

@@ -44,13 +44,13 @@ class ShardStep(Selection):
     share: Share
 
     def items(self, run: Run) -> Iterator[Any]:
-        return stride_items(self.source.elements(run.whole(self.share)), (self.share, *run.shares))
+        return stride_items(self.source.elements(run.whole(self.share)), (self.share, *run.strides))
 
     def arrays(self, run: Run) -> Iterator[pa.Array]:
-        return stride_arrays(self.source.arrays(run.whole(self.share)), (self.share, *run.shares))
+        return stride_arrays(self.source.arrays(run.whole(self.share)), (self.share, *run.strides))
 
     def length(self, run: Run) -> int | None:
-        return stride_length(self.source.length(run.whole(self.share)), (self.share, *run.shares))
+        return stride_length(self.source.length(run.whole(self.share)), (self.share, *run.strides))
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from beam_features.dataset.philox import RandomStream, Seeds
 from beam_features.dataset.shard import stride_arrays, stride_items, stride_length
-from beam_features.dataset.step import DatasetStep, Run
+from beam_features.dataset.step import DatasetStep, Rank, Run
 from beam_features.dataset.take import slice_arrays
 from beam_features.errors import UsageError, require
 from beam_features.records.damage import DamagePolicy
@@ -21,6 +21,7 @@ from beam_features.storage.blocks import StoredBlock, read_blocks
 from beam_features.storage.opening import Opened
 
 T = TypeVar("T")
+_GOLDEN_RATIO = 0x9E3779B9  # Its fraction, times 2**32.
 
 
 class IterableSource(DatasetStep):
@@ -34,10 +35,10 @@ class IterableSource(DatasetStep):
         if self._used and isinstance(self._iterable, Iterator):
             raise UsageError("This Dataset wraps an iterator, which gives only one pass. Wrap a list instead.")
         self._used = True
-        return stride_items(iter(self._iterable), run.shares)
+        return stride_items(iter(self._iterable), run.strides)
 
     def length(self, run: Run) -> int | None:
-        return stride_length(len(self._iterable), run.shares) if isinstance(self._iterable, Sized) else None
+        return stride_length(len(self._iterable), run.strides) if isinstance(self._iterable, Sized) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,14 @@ class FileSource(DatasetStep):
         paths = [file.path for file in self.opened.record_files]
         if self.seeds:  # Workers who divide the records by position must agree on the order, whatever their seeds.
             paths = _permuted(paths, RandomStream(0, 0) if run.shares else self.seeds.next_stream(run))
-        return stride_arrays((array for path in paths for array in read_file(path, self.policy)), run.shares)
+        return stride_arrays((array for path in paths for array in read_file(path, self.policy)), run.strides)
+
+    def length(self, run: Run) -> int | None:
+        return stride_length(self._records, run.strides) if run.may_read else None
+
+    @cached_property
+    def _records(self) -> int:
+        return sum(map(len, self.opened.read(self.policy)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +77,9 @@ class BlockSource(FileSource):
     def arrays(self, run: Run) -> Iterator[pa.Array]:
         # Shares are cut from an order that no seed changes, so workers never overlap, whatever their seeds.
         blocks = _permuted(self._blocks, RandomStream(0, 0)) if self.seeds else self._blocks
-        share = self._share(run)
         ranges = [
             (block, max(share.start - first, 0), share.stop - first)
+            for share in self._share(run)
             for block, first in zip(blocks, _firsts(blocks), strict=False)
             if max(first, share.start) < min(first + block.records, share.stop)
         ]
@@ -80,8 +88,8 @@ class BlockSource(FileSource):
                 # A block that is wanted to its end is read to its end, where a streamed one is checked.
                 yield from slice_arrays(block.read(self.policy, cursor), start, stop if stop < block.records else None)
 
-    def length(self, run: Run) -> int:
-        return len(self._share(run))
+    def length(self, run: Run) -> int | None:
+        return None if run.may_read and self.policy.skip else sum(map(len, self._share(run)))
 
     def record(self, position: int) -> bytes:
         first, records = self._last_read[0]
@@ -107,11 +115,23 @@ class BlockSource(FileSource):
     def _starts(self) -> list[int]:
         return _firsts(self._blocks)
 
-    def _share(self, run: Run) -> range:
-        share = range(self._starts[-1])
-        for parts, part in run.shares:
-            share = share[len(share) * part // parts : len(share) * (part + 1) // parts]
-        return share
+    def _share(self, run: Run) -> list[range]:
+        ranges = [range(self._starts[-1])]
+        for share in run.shares:
+            total = sum(map(len, ranges))
+            if isinstance(share, Rank):
+                # Steps of the golden ratio round the data never come back to a place, and soon have been near all.
+                origin = total * (run.all_moves * _GOLDEN_RATIO % 2**32) >> 32
+                ranges = _cut(ranges, origin, total) + _cut(ranges, 0, origin)
+            ranges = _cut(ranges, total * share.part // share.parts, total * (share.part + 1) // share.parts)
+        return ranges
+
+
+def _cut(ranges: Sequence[range], start: int, stop: int) -> list[range]:
+    """A slice of the ranges, taken as one sequence."""
+    firsts = accumulate(map(len, ranges), initial=0)
+    parts = (each[max(start - first, 0) : max(stop - first, 0)] for each, first in zip(ranges, firsts, strict=False))
+    return [part for part in parts if part]
 
 
 def _firsts(blocks: Iterable[StoredBlock]) -> list[int]:

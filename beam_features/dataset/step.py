@@ -1,9 +1,8 @@
 """The contract of a step in a Dataset's chain."""
 
 import operator
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -18,6 +17,10 @@ class Share(NamedTuple):
     part: int
 
 
+class Rank(Share):
+    """A rank's share, which moves on through the data from one pass to the next."""
+
+
 @dataclass(frozen=True)
 class Run:
     """What one iteration tells the steps below it."""
@@ -25,10 +28,40 @@ class Run:
     shares: tuple[Share, ...] = ()
     """The part of the data to give: the first share of the whole, the second share of that, and so on."""
     epoch: int | None = None
-    """The epoch is given where each runs in a fresh copy of the chain, whose steps cannot count passes themselves."""
-    passes: Counter[int] = field(default_factory=Counter)
+    """Given where each pass runs in a fresh copy of the chain, whose steps cannot count passes themselves."""
+    lap: int = 0
+    """The passes since that epoch."""
+    moves: int | None = None
+    """How many passes since that epoch have moved the ranks' shares on. With None they stay where they are."""
     picked: tuple[Share, ...] = ()
     """The shares that later steps pick by position from what this one gives."""
+    rank: Share | None = None
+    start: int | None = None
+    """The step at which `global_batches` is resumed."""
+    endless: bool = False
+    """Whether a later step repeats this one without end."""
+    may_read: bool = False
+    """Whether `length` must be exact, even if that takes reading the files."""
+
+    @property
+    def is_divided_among_ranks(self) -> bool:
+        return any(isinstance(share, Rank) for share in self.shares)
+
+    @property
+    def all_moves(self) -> int:
+        return 0 if self.moves is None else (self.epoch or 0) + self.moves
+
+    @property
+    def strides(self) -> tuple[Share, ...]:
+        """The shares, for a step that gives every n-th element."""
+        return tuple(
+            Share(share.parts, (share.part + self.all_moves) % share.parts) if isinstance(share, Rank) else share
+            for share in self.shares
+        )
+
+    def on_rank(self, rank: int) -> "Run":
+        shares = tuple(Rank(share.parts, rank) if isinstance(share, Rank) else share for share in self.shares)
+        return replace(self, shares=shares, rank=self.rank and Share(self.rank.parts, rank))
 
     def whole(self, *picked: Share) -> "Run":
         """For the source of a step that picks its shares by position."""
@@ -82,6 +115,14 @@ class Selection(Derived):
     @property
     def has_records(self) -> bool:
         return self.source.has_records
+
+
+def chain_of(step: DatasetStep) -> Iterator[DatasetStep]:
+    """From the last step back to the source."""
+    while isinstance(step, Derived):
+        yield step
+        step = step.source
+    yield step
 
 
 def whole_number(name: str, value: Any, least: int | None = None) -> int:

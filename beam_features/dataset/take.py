@@ -28,11 +28,11 @@ class TakeStep(Selection):
     count: int
 
     def items(self, run: Run) -> Iterator[Any]:
-        return stride_items(islice(self.source.elements(run.whole()), self.count), run.shares)
+        return stride_items(islice(self.source.elements(run.whole()), self.count), run.strides)
 
     def arrays(self, run: Run) -> Iterator[pa.Array]:
-        return stride_arrays(slice_arrays(self.source.arrays(run.whole()), 0, self.count), run.shares)
+        return stride_arrays(slice_arrays(self.source.arrays(run.whole()), 0, self.count), run.strides)
 
     def length(self, run: Run) -> int | None:
         whole = self.source.length(run.whole())
-        return None if whole is None else stride_length(min(whole, self.count), run.shares)
+        return None if whole is None else stride_length(min(whole, self.count), run.strides)

@@ -6,13 +6,14 @@ from typing import Any
 import tensorflow as tf
 
 from beam_features.dataset.batch import BatchStep
+from beam_features.dataset.global_batches import GlobalBatchStep
 from beam_features.dataset.parse import ParseStep
 from beam_features.dataset.prefetch import PrefetchStep
 from beam_features.dataset.repeat import RepeatStep
 from beam_features.dataset.shard import ShardStep
 from beam_features.dataset.shuffle import ShuffleStep
 from beam_features.dataset.sources import FileSource
-from beam_features.dataset.step import DatasetStep
+from beam_features.dataset.step import DatasetStep, Run
 from beam_features.dataset.take import TakeStep
 from beam_features.errors import UsageError, require
 from beam_features.parsing.features import (
@@ -39,6 +40,13 @@ def to_tensorflow(step: DatasetStep) -> tf.data.Dataset:
         case ShuffleStep():
             size = step.buffer_size if step.buffer_size < 2**62 else tf.data.UNKNOWN_CARDINALITY
             return to_tensorflow(step.source).shuffle(size, step.seeds.seed, step.seeds.reshuffle)
+        case GlobalBatchStep():  # TensorFlow cannot start within a file, so these records are read in Python.
+            batches = tf.data.Dataset.from_generator(
+                lambda: step.elements(Run()), output_signature=tf.TensorSpec([None], tf.string)
+            )
+            steps = step.length(Run())
+            cardinality = tf.data.INFINITE_CARDINALITY if steps is None else steps
+            return batches.apply(tf.data.experimental.assert_cardinality(cardinality))
         case BatchStep():
             return to_tensorflow(step.source).batch(step.batch_size, step.drop_remainder)
         case ParseStep():

@@ -35,7 +35,15 @@ class StoredBlock:
         if self.end - self.start > _HELD_BYTES:
             yield from self._stream(cursor.pieces(self.path, self.start, self.end), policy)
             return
-        data = b"".join(cursor.pieces(self.path, self.start, self.end, _HELD_BYTES))
+        yield from self.decode(b"".join(cursor.pieces(self.path, self.start, self.end, _HELD_BYTES)), policy)
+
+    def fetch(self) -> bytes:
+        """The stored bytes, for `decode`. Any thread may ask."""
+        with Cursor() as cursor:
+            expect(cursor.file(self.path), [Span(self.start, self.end)])
+            return b"".join(cursor.pieces(self.path, self.start, self.end, _HELD_BYTES))
+
+    def decode(self, data: bytes, policy: DamagePolicy) -> Iterator[pa.Array]:
         if crc32c(data) != self.crc32c:
             yield from self._salvage(data, policy)
         elif payloads := self._read_at_once(data, policy):

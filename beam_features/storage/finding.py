@@ -165,12 +165,12 @@ def _add_window(covered: Covered, window: str, listing: Listing, pattern: str = 
     if names.MANIFEST in listing:
         covered.add(StoredDataSet.open(window, listing), listing, pattern)
     elif _is_unfinished(listing) or any(map(names.is_shard_name, listing)):
-        if not _awaits_first_commit(window, listing):
+        if not awaits_first_commit(window, listing):
             raise unfinished_error(window)
         covered.unfinished.append(window)
 
 
-def _awaits_first_commit(window: str, listing: Listing) -> bool:
+def awaits_first_commit(window: str, listing: Listing) -> bool:
     """As against a window that was whole once. The manifest is looked for last: it may arrive at any moment."""
     if names.JOURNAL in listing:  # Streams of format version 1 committed with a journal, as a conversion does.
         return not resuming.is_being_converted(window)
