@@ -9,13 +9,13 @@ from typing import Any
 
 from beam_features import files
 from beam_features.dataset.agreement import check_divisible, check_order_is_shared
-from beam_features.dataset.batch import BatchStep
+from beam_features.dataset.batching import batched, bucketed, padded
+from beam_features.dataset.buckets import Buckets
 from beam_features.dataset.filter import FilterStep
 from beam_features.dataset.follow import seen_before, windows
 from beam_features.dataset.global_batches import GlobalBatchStep, check_not_global, checked_source, count_records
 from beam_features.dataset.id_counts import id_counts
 from beam_features.dataset.map import MapStep
-from beam_features.dataset.padded_batch import PaddedBatchStep
 from beam_features.dataset.parse import ParseStep
 from beam_features.dataset.philox import Seeds
 from beam_features.dataset.prefetch import PrefetchStep
@@ -183,11 +183,7 @@ class Dataset:
 
     def batch(self, batch_size: int, drop_remainder: bool = False) -> "Dataset":
         """Stack consecutive elements into arrays with a new first axis."""
-        step = self._step
-        size = whole_number("batch_size", batch_size, 1)
-        if isinstance(step, ParseStep) and step.source.has_records:  # The same result, without taking rows apart.
-            return Dataset(ParseStep(BatchStep(step.source, size, drop_remainder), step.parser))
-        return Dataset(BatchStep(step, size, drop_remainder))
+        return Dataset(batched(self._step, whole_number("batch_size", batch_size, 1), drop_remainder))
 
     def padded_batch(
         self, batch_size: int, padded_shapes: Any = None, padding_values: Any = None, drop_remainder: bool = False
@@ -199,7 +195,7 @@ class Dataset:
         comes with `KEY_length`.
         """
         size = whole_number("batch_size", batch_size, 1)
-        return Dataset(PaddedBatchStep(self._step, size, drop_remainder, padded_shapes, padding_values))
+        return Dataset(padded(self._step, size, drop_remainder, padded_shapes, padding_values, dynamic=False))
 
     def dynamic_padded_batch(
         self, batch_size: int, padded_shapes: Any = None, padding_values: Any = None, drop_remainder: bool = False
@@ -209,7 +205,19 @@ class Dataset:
         Each is called once for each batch: with the list of its elements if it needs an argument, else with none.
         """
         size = whole_number("batch_size", batch_size, 1)
-        return Dataset(PaddedBatchStep(self._step, size, drop_remainder, padded_shapes, padding_values, dynamic=True))
+        return Dataset(padded(self._step, size, drop_remainder, padded_shapes, padding_values, dynamic=True))
+
+    def bucket_by_length(
+        self, key: Any, boundaries: Iterable[int], batch_size: int | Iterable[int], drop_remainder: bool = False
+    ) -> "Dataset":
+        """Batches in which the lists under `key` are of like length, so that little is padding.
+
+        Each boundary is the least length of a bucket. `batch_size` may be one for each bucket, and `key` a function
+        that gives an element's length. Records stay records. Other elements are joined in the form of their `lists`,
+        and else padded as by `padded_batch`.
+        """
+        buckets = Buckets.of(boundaries, batch_size)
+        return Dataset(bucketed(self._step, key, buckets, drop_remainder, lambda: self.features))
 
     def parse(self, features: WantedFeatures | None = None, *, lists: ListForm = "sparse") -> "Dataset":
         """Parse records, or batches of them, as `parse_example` does. By default the sidecars give the features.

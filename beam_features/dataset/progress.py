@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice, takewhile
 from typing import Any
 
-from beam_features.dataset.batch import GroupingStep
+from beam_features.dataset.batch import BatchStep
 from beam_features.dataset.global_batches import GlobalBatchStep
 from beam_features.dataset.map import MapStep
 from beam_features.dataset.parse import ParseStep
@@ -117,7 +117,7 @@ class ResumableChain:
         seeds = [source.seeds.seed] if isinstance(source, FileSource) and source.seeds else []
         sizes: list[int] = []
         for step in later:
-            if isinstance(step, GroupingStep):
+            if isinstance(step, BatchStep):
                 sizes.append(step.batch_size)
             if isinstance(step, GlobalBatchStep):
                 seeds.append(step.seed)

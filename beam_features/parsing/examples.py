@@ -1,8 +1,8 @@
 """Serialized Examples to numpy arrays."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache, partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,12 @@ import pyarrow as pa
 from beam_features._kernel import parse
 from beam_features._kernel.constants import MALFORMED, WRONG_COUNT, WRONG_KIND
 from beam_features.errors import FormatError, require, suggest
-from beam_features.offsets import Indices, owners
+from beam_features.offsets import Indices, offsets_of, owners
 from beam_features.parsing.arrays import Array, dtype_name, flat_strings, to_objects
 from beam_features.parsing.features import (
     DTYPES,
     FixedLengthFeature,
+    ListOfListsFeature,
     PresenceFeature,
     Request,
     SparseFeature,
@@ -26,14 +27,15 @@ from beam_features.parsing.features import (
     listed,
     requests_of,
 )
-from beam_features.parsing.list_forms import ListForm, batch_in_form, check_form, length_keys, single_in_form
+from beam_features.parsing.list_forms import Column, ListForm, batch_of_lists, check_form, lengths_of, singles_of
+from beam_features.parsing.nested import check_lengths
 from beam_features.parsing.ragged import RaggedArray
 from beam_features.parsing.sparse import SparseArray
+from beam_features.records.binary import to_binary
 from beam_features.records.columns import FeatureKind, FeatureValues
 from beam_features.records.example_decoding import NOT_AN_EXAMPLE, decode_examples, values_of
 
 Describe = Callable[[int], str]
-Column = Array | RaggedArray | SparseArray
 
 
 def parse_example(serialized: Any, features: WantedFeatures, debug_names: Sequence[str] | None = None) -> Any:
@@ -69,54 +71,62 @@ class ExampleParser:
 
     def __init__(self, features: WantedFeatures, lists: ListForm = "sparse") -> None:
         check_form(lists)
+        wanted = listed(features)
+        require(wanted, "There are no features to parse.")
         self.features = features
         self.lists = lists
-        self.listed = listed(features)
-        require(self.listed, "There are no features to parse.")
-        self.length_keys = length_keys(features)
-        self._requests = tuple(request for feature in self.listed for request in requests_of(feature))
+        self.gives_dicts = isinstance(features, Mapping)
+        self.by_key = dict(features) if isinstance(features, Mapping) else dict(enumerate(wanted))
+        """The features of a tuple or list have their positions as keys."""
+        self._requests = tuple(request for feature in wanted for request in requests_of(feature))
         self._plan = _plan(self._requests)
+        self._scalar_types = list(map(_scalar_type, wanted))
+
+    @cached_property
+    def keys(self) -> list[Any]:
+        """Those of a result, in which padded lists have their lengths."""
+        return list(self.columns(to_binary([]), str))
 
     def parse(self, records: pa.Array, describe: Describe) -> Any:
-        columns = self.columns(records, describe)
-        results = [
-            batch_in_form(column, self.lists, feature) if isinstance(column, RaggedArray) else column
-            for feature, column in zip(self.listed, columns, strict=True)
-        ]
-        return self.with_lengths(results, columns) if self.lists == "padded" else arranged(self.features, results)
+        return self.batch(self.columns(records, describe))
 
     def parse_each(self, records: pa.Array, describe: Describe) -> Iterator[Any]:
         """One result for each record, without a batch axis."""
         columns = self.columns(records, describe)
-        singles = [_without_batch_axis(column, self.lists) for column in columns]
-        if self.lists != "padded" or not self.length_keys:
-            return (arranged(self.features, row) for row in zip(*singles, strict=True))
-        parts = self.with_lengths(singles, columns)
-        parts |= {key: _without_batch_axis(parts[key], self.lists) for key in self.length_keys.values()}
-        return (dict(zip(parts, row, strict=True)) for row in zip(*parts.values(), strict=True))
+        rows = zip(*(singles_of(column, self.lists, key) for key, column in columns.items()), strict=True)
+        if self.gives_dicts:
+            return map(dict, map(zip, repeat(list(columns)), rows))
+        return map(partial(arranged, self.features), rows)
 
-    def with_lengths(self, results: Sequence[Any], columns: Sequence[Any]) -> Any:
-        """One result for each feature, in the features' kind of container. In a dict, `KEY_length` follows a list."""
-        if not self.length_keys:
-            return arranged(self.features, results)
-        told = {}
-        for name, result, column in zip(self.features, results, columns, strict=True):
-            told[name] = result
-            if name in self.length_keys:
-                told[self.length_keys[name]] = column.lengths
-        return told
-
-    def columns(self, records: pa.Array, describe: Describe) -> list[Column]:
-        """One for each feature, with lists in the form that is cheapest."""
+    def columns(self, records: pa.Array, describe: Describe) -> dict[Any, Column]:
         selected, fault = parse.select(records, *self._plan)
         if selected is None:
             assert fault
             raise FormatError(self._explain(records, describe, *fault))
-        columns = (
-            (values_of(request.kind, data, ends), offsets)
-            for request, (data, ends, offsets) in zip(self._requests, selected, strict=True)
+        buffers = zip(self._requests, selected, strict=True)
+        others = ((values_of(request.kind, data, ends), offsets) for request, (data, ends, offsets) in buffers)
+        columns: dict[Any, Column] = {}
+        for (key, feature), scalar_type in zip(self.by_key.items(), self._scalar_types, strict=True):
+            if scalar_type is not None:
+                _, (data, _, _) = next(buffers)
+                columns[key] = np.frombuffer(data, scalar_type)
+                continue
+            columns[key] = _column(feature, others, len(records), describe)
+            if self.lists == "padded":
+                columns |= lengths_of(key, columns[key], self.by_key)
+        return columns
+
+    def batch(self, columns: Mapping[Any, Column]) -> Any:
+        return self.arranged(
+            {
+                key: batch_of_lists(column, self.lists, key) if type(column) is RaggedArray else column
+                for key, column in columns.items()
+            }
         )
-        return [_feature_array(feature, columns, len(records), describe) for feature in self.listed]
+
+    def arranged(self, results: dict[Any, Any]) -> Any:
+        """In the features' own kind of container."""
+        return results if self.gives_dicts else arranged(self.features, results.values())
 
     def _explain(self, records: pa.Array, describe: Describe, problem: int, row: int, number: int, found: int) -> str:
         if problem == MALFORMED:
@@ -148,7 +158,15 @@ def _plan(requests: tuple[Request, ...]) -> tuple[pa.Array, Indices, pa.Array]:
     return pa.array(keys, pa.string()), np.array([kinds, widths], np.int64).T.copy(), pa.array(defaults, pa.binary())
 
 
-def _feature_array(
+def _scalar_type(feature: WantedFeature) -> np.dtype[Any] | None:
+    """Most features are one number, whose buffer is their column."""
+    if not isinstance(feature, FixedLengthFeature) or feature.shape:
+        return None
+    kind = requests_of(feature)[0].kind
+    return None if kind is FeatureKind.BYTES else DTYPES[kind]
+
+
+def _column(
     feature: WantedFeature, columns: Iterator[tuple[FeatureValues, bytearray]], rows: int, describe: Describe
 ) -> Column:
     values, cuts = next(columns)
@@ -163,6 +181,12 @@ def _feature_array(
     offsets = np.frombuffer(cuts, np.int64)
     if isinstance(feature, VariableLengthFeature):
         return RaggedArray(values, offsets[:-1])
+    if isinstance(feature, ListOfListsFeature):
+        stored_lengths, length_cuts = next(columns)
+        lengths = np.asarray(stored_lengths, np.int64)
+        list_offsets = np.frombuffer(length_cuts, np.int64)
+        check_lengths(feature, offsets, lengths, list_offsets, describe)
+        return RaggedArray(RaggedArray(values, offsets_of(lengths)[:-1]), list_offsets[:-1])
     return _sparse(feature, values, offsets, columns, describe)
 
 
@@ -194,15 +218,3 @@ def _sparse(
         places = places[order]
         values = values[order]
     return SparseArray(places, values, np.array([len(offsets) - 1, *sizes]))
-
-
-def _without_batch_axis(column: Column, lists: ListForm) -> Iterator[Any]:
-    if isinstance(column, RaggedArray):
-        for start, end in pairwise([*column.offsets.tolist(), len(column.values)]):
-            yield single_in_form(column.values[start:end], lists)
-    elif isinstance(column, SparseArray):
-        cuts = np.searchsorted(column.indices[:, 0], np.arange(column.dense_shape[0] + 1)).tolist()
-        for start, end in pairwise(cuts):
-            yield SparseArray(column.indices[start:end, 1:], column.values[start:end], column.dense_shape[1:].copy())
-    else:
-        yield from (column[row, ...] for row in range(len(column)))

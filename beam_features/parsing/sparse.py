@@ -34,7 +34,7 @@ class SparseArray(NamedTuple):
 
 
 class SparseList(SparseArray):
-    """One record's list. Its shape is its length, which padding would hide."""
+    """One record's list, or list of lists. Its shape is its length, which padding would hide."""
 
     __slots__ = ()
 
