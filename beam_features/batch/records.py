@@ -155,11 +155,8 @@ def _example_in(record: Any) -> Any:
         with suppress(DecodeError):
             example = SequenceExample.FromString(record)
             example.DiscardUnknownFields()
-            if (
-                len(example.context.feature)
-                or len(example.feature_lists.feature_list)
-                or example.ByteSize() == len(record)
-            ):
+            has_features = len(example.context.feature) or len(example.feature_lists.feature_list)
+            if has_features or example.ByteSize() == len(record):
                 return example
     return None
 

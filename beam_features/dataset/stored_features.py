@@ -21,6 +21,7 @@ from beam_features.parsing.features import (
     kind_of,
 )
 from beam_features.records.columns import FeatureKind
+from beam_features.records.feature_lists import STRUCT, lengths_key, list_name, name_beside, values_key
 from beam_features.storage import names
 from beam_features.storage.opening import Opened
 
@@ -56,6 +57,10 @@ def _in_common(found: Mapping[str, dict[str, WantedFeature]]) -> dict[str, Wante
 
 def _either(one: WantedFeature | None, other: WantedFeature | None) -> WantedFeature | None:
     """The feature that parses the records of both, if there is one. A sparse block may have gained columns."""
+    given = [feature for feature in (one, other) if feature]
+    are_alike = len({(_value_key(feature), feature.dtype) for feature in given}) == 1
+    if are_alike and list_name(_value_key(given[0])) is not None:  # Any feature list parses as a list of lists.
+        return max(given, key=lambda feature: isinstance(feature, ListOfListsFeature))
     if one is None or other is None:
         only = one or other
         if isinstance(only, FixedLengthFeature) and kind_of(only.dtype) is FeatureKind.FLOAT:
@@ -111,10 +116,25 @@ def features_of_schema(text: bytes, max_record_bytes: int) -> dict[str, WantedFe
         raise ValueError(f"its defaults claim over {max_record_bytes:,} bytes a record, which max_record_bytes forbids")
     if not tensors:
         unused = {schema_pb2.LifecycleStage.Value(stage) for stage in _UNUSED_STAGES}
-        return _of_plain_schema(schema, dtypes, unused)
-    features = {name: _of_tensor(tensors[name], dtypes) for name in sorted(tensors)}
+        return _with_feature_lists(_of_plain_schema(schema, dtypes, unused), schema)
+    context = [name for name in sorted(tensors) if tensors[name].ragged_tensor.feature_path.step[:1] != [STRUCT]]
+    features = {name: _of_tensor(tensors[name], dtypes) for name in context}
     order = {key: position for position, key in enumerate(dtypes)}  # A protobuf map has no order.
-    return dict(sorted(features.items(), key=lambda item: order[_value_key(item[1])]))
+    return _with_feature_lists(dict(sorted(features.items(), key=lambda item: order[_value_key(item[1])])), schema)
+
+
+def _with_feature_lists(features: dict[str, WantedFeature], schema: "Schema") -> dict[str, WantedFeature]:
+    """Each is a list if all its steps have one value, and else a list of lists."""
+    for steps in (one for struct in schema.feature if struct.name == STRUCT for one in struct.struct_domain.feature):
+        key = values_key(steps.name)
+        dtype = _SCHEMA_TYPES[steps.type]
+        in_step = [(count.min, count.max) for count in steps.value_counts.value_count[1:]]
+        name = name_beside(steps.name, features)
+        if in_step == [(1, 1)]:
+            features[name] = VariableLengthFeature(key, dtype)
+        else:
+            features[name] = ListOfListsFeature(key, lengths_key(steps.name), dtype)
+    return features
 
 
 def _of_tensor(tensor: "TensorRepresentation", dtypes: dict[str, type]) -> WantedFeature:

@@ -21,7 +21,8 @@ from beam_features.parsing.features import (
     kind_of,
     requests_of,
 )
-from beam_features.parsing.list_forms import length_keys
+from beam_features.parsing.list_forms import LIST_FEATURES, length_keys
+from beam_features.records.feature_lists import list_name
 
 
 def parse(serialized: tf.Tensor, parser: ExampleParser) -> Any:
@@ -88,7 +89,10 @@ def _tensors(serialized: tf.Tensor, features: Mapping[Any, WantedFeature], is_ra
     calls: defaultdict[int, dict[str, Any]] = defaultdict(dict)
     uses: dict[str, int] = {}
     places: dict[Any, tuple[int | None, str]] = {}
+    lists = _feature_lists(serialized, features, is_ragged)
     for name, feature in features.items():
+        if name in lists:
+            continue
         if isinstance(feature, PresenceFeature):
             places[name] = None, feature.key
             continue
@@ -103,10 +107,24 @@ def _tensors(serialized: tf.Tensor, features: Mapping[Any, WantedFeature], is_ra
         name: tf.reduce_any(stored == key, -1) if call is None else parsed[call][key]
         for name, (call, key) in places.items()
     }
+    tensors = {name: lists[name] if name in lists else tensors[name] for name in features}
     return {
         name: tensor.to_sparse() if isinstance(tensor, tf.RaggedTensor) and not is_ragged else tensor
         for name, tensor in tensors.items()
     }
+
+
+def _feature_lists(serialized: tf.Tensor, features: Mapping[Any, WantedFeature], is_ragged: bool) -> dict[Any, Any]:
+    """Those of the features that are a SequenceExample's feature lists."""
+    lists = {}
+    for name, feature in features.items():
+        if isinstance(feature, LIST_FEATURES) and (key := list_name(feature.key)) is not None:
+            spec = {key: tf.io.RaggedFeature(tf.as_dtype(DTYPES[kind_of(feature.dtype)]), row_splits_dtype=tf.int64)}
+            steps = tf.io.parse_sequence_example(tf.reshape(serialized, [-1]), sequence_features=spec)[1][key]
+            batch = steps if isinstance(feature, ListOfListsFeature) else steps.merge_dims(1, 2)
+            batch = batch if is_ragged else batch.to_sparse()
+            lists[name] = batch if serialized.shape.rank else _only_row(batch)
+    return lists
 
 
 def _stored_keys(serialized: tf.Tensor) -> tf.Tensor:

@@ -34,6 +34,7 @@ from beam_features.parsing.sparse import SparseArray
 from beam_features.records.binary import to_binary
 from beam_features.records.columns import FeatureKind, FeatureValues
 from beam_features.records.example_decoding import NOT_AN_EXAMPLE, decode_examples, values_of
+from beam_features.records.feature_lists import as_examples, is_of_feature_list
 
 Describe = Callable[[int], str]
 
@@ -80,6 +81,7 @@ class ExampleParser:
         """The features of a tuple or list have their positions as keys."""
         self._requests = tuple(request for feature in wanted for request in requests_of(feature))
         self._plan = _plan(self._requests)
+        self._reads_feature_lists = any(is_of_feature_list(request.key) for request in self._requests)
         self._scalar_types = list(map(_scalar_type, wanted))
 
     @cached_property
@@ -99,6 +101,8 @@ class ExampleParser:
         return map(partial(arranged, self.features), rows)
 
     def columns(self, records: pa.Array, describe: Describe) -> dict[Any, Column]:
+        if self._reads_feature_lists:
+            records = as_examples(records, describe)
         selected, fault = parse.select(records, *self._plan)
         if selected is None:
             assert fault

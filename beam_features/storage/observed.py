@@ -119,12 +119,8 @@ class Observed:
             seen = self.features.get(feature.name)
             is_lacked = (seen.rows if seen else 0) < rows
             takes_nan = feature.kind is FeatureKind.FLOAT and (feature.length or not feature.is_list)
-            if (
-                feature.skippable
-                and not feature.sparse
-                and list_name(feature.name) is None
-                and (takes_nan or is_lacked)
-            ):
+            reads_as_empty = feature.sparse or list_name(feature.name) is not None
+            if feature.skippable and not reads_as_empty and (takes_nan or is_lacked):
                 gaps.add(feature.name)
         return gaps
 
