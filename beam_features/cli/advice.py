@@ -68,7 +68,8 @@ def advise(column: SampledColumn, *, is_whole_input: bool) -> Advice:
 
 def list_of_numbers(column: SampledColumn) -> Advice:
     gaps = any(np.isnan(lists.items).any() for lists in column.parts(NUMBERS))
-    return Advice({"transformer": "Passthrough"} | ({"dtype": "float"} if gaps else {}), "lists of numbers")
+    keys: dict[str, Any] = {"transformer": "Passthrough"} | ({"dtype": "float"} if gaps else {})
+    return Advice(keys | ({"shape": [None]} if column.has_single_steps else {}), "lists of numbers")
 
 
 def remark_on_odd_words(column: SampledColumn) -> str:
@@ -78,7 +79,7 @@ def remark_on_odd_words(column: SampledColumn) -> str:
 
 def _list(column: SampledColumn) -> Advice:
     if column.is_nested:
-        return Advice({"transformer": "Passthrough"}, "lists of lists")
+        return Advice({"transformer": "Passthrough"}, "lists of lists, or tensors")
     if column.is_numeric:
         items = np.concatenate([lists.items for lists in column.parts(NUMBERS)])
         if not (column.hints.says_items and are_whole(items[~np.isnan(items)])):

@@ -68,15 +68,21 @@ class SampledColumn:
         return any(isinstance(values, Lists) for values in self._kinds)
 
     @cached_property
-    def is_nested(self) -> bool:
-        """Whether some value is a list of lists or a tensor of several axes.
-
-        A feature list with one value in each step is read as a plain list.
-        """
+    def _inner_lengths(self) -> Indices:
+        """One for each value that has lists within its list."""
         shaped = (values for values in self._shaped if isinstance(values, Shaped))
-        sizes = np.concatenate([np.zeros(0), *(values.sizes[values.ranks > 1, 1] for values in shaped)])
+        return np.concatenate([np.zeros(0, np.int64), *(values.sizes[values.ranks > 1, 1] for values in shaped)])
+
+    @property
+    def has_single_steps(self) -> bool:
+        """Whether it is a feature list with one value in each step, which reads as a plain list."""
         are_examples = any(rows.origin.spelling.lone_items for rows in self._batches)
-        return bool((sizes != 1).any() if are_examples else len(sizes))
+        return are_examples and set(self._inner_lengths.tolist()) == {1}
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether some value is a list of lists or a tensor of several axes."""
+        return len(self._inner_lengths) > 0 and not self.has_single_steps
 
     @property
     def is_numeric(self) -> bool:

@@ -1,5 +1,6 @@
-"""What the fitted rows' columns held, as far as the inputs of an export depend on it."""
+"""What the fitted rows' columns held, as far as exports and parallel lists depend on it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -15,10 +16,13 @@ from beam_features.offsets import Mask
 class Holdings:
     empty_texts: set[str] = field(default_factory=set)
     lists: set[str] = field(default_factory=set)
+    items: Counter[str] = field(default_factory=Counter)
+    """How many the lists of each nested column have."""
 
     def add(self, other: "Holdings") -> None:
         self.empty_texts |= other.empty_texts
         self.lists |= other.lists
+        self.items.update(other.items)
 
     def look(self, reading: Reading, name: str, rows: Mask | None) -> None:
         cells = reading.column(name).raw
@@ -29,6 +33,8 @@ class Holdings:
         cells = rows_of(cells, rows)
         if _holds_lists(cells):
             self.lists.add(name)
+            if "." in name:
+                self.items[name] += _count_items(cells)
         if _holds_empty_text(cells):
             self.empty_texts.add(name)
 
@@ -37,6 +43,12 @@ def _holds_lists(cells: Cells) -> bool:
     if isinstance(cells, list):
         return any(isinstance(value, SEQUENCES) and getattr(value, "ndim", 1) > 0 for value in cells)
     return is_list(cells.type) and cells.null_count < len(cells)
+
+
+def _count_items(cells: Cells) -> int:
+    if isinstance(cells, list):
+        return sum(len(value) for value in cells if isinstance(value, SEQUENCES) and getattr(value, "ndim", 1) > 0)
+    return int(pc.sum(cells.value_lengths()).as_py())
 
 
 def _holds_empty_text(cells: "pa.Array | list[object]") -> bool:

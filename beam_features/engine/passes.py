@@ -142,7 +142,7 @@ class Pass:
         return replace(
             before,
             columns={name: self._revised(name, rule, notes) for name, rule in before.columns.items()},
-            states={**before.states, **kept_parallel(self.plan, states, notes.holdings.lists)},
+            states={**before.states, **kept_parallel(self.plan, states, notes.holdings.items)},
             missing={name: tally.values[name, "missing"] / tally.written for name in firsts},
             unseen={**before.unseen, **{name: unseen for name, (_, unseen) in results.items()}},
             empty_texts=frozenset(notes.holdings.empty_texts),

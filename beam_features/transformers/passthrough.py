@@ -105,6 +105,9 @@ class PassthroughState:
     shape: Sizes = ()
     """Of a tensor, or of a list of lists."""
 
+    def __post_init__(self) -> None:
+        _check_shape(self.shape)
+
 
 @dataclass(frozen=True)
 class Passthrough(Transformer[PassthroughState]):
@@ -137,13 +140,7 @@ class Passthrough(Transformer[PassthroughState]):
     skips_only_missing = True
 
     def validate(self) -> None:
-        shape = self.shape or ()
-        sizes = [size for size in shape if size is not None]
-        require(min(sizes, default=1) > 0, "the sizes in shape must be at least 1, or None for any.", option="shape")
-        require(len(shape) <= MOST_AXES, f"shape may have at most {MOST_AXES} axes.", option="shape")
-        require(None not in shape or len(shape) <= 2, "a shape with None has one or two axes.", option="shape")
-        most = MOST_ROW_BYTES // 4
-        require(math.prod(sizes) <= most, f"shape may hold at most {most:,} values.", option="shape")
+        _check_shape(self.shape or ())
 
     def kind(self, state: PassthroughState | None) -> Kind:
         if state is not None:
@@ -219,6 +216,15 @@ class Passthrough(Transformer[PassthroughState]):
 
     def ops(self, column: Value | Nullable | Items, state: PassthroughState) -> Value | Nullable | Items:
         return column
+
+
+def _check_shape(shape: Sizes) -> None:
+    sizes = [size for size in shape if size is not None]
+    require(min(sizes, default=1) > 0, "the sizes in shape must be at least 1, or None for any.", option="shape")
+    require(len(shape) <= MOST_AXES, f"shape may have at most {MOST_AXES} axes.", option="shape")
+    require(None not in shape or len(shape) <= 2, "a shape with None has one or two axes.", option="shape")
+    most = MOST_ROW_BYTES // 4
+    require(math.prod(sizes) <= most, f"shape may hold at most {most:,} values.", option="shape")
 
 
 def _in_shape(item: Kind, shape: Sizes) -> Kind:

@@ -129,7 +129,7 @@ def test_the_commands_show_the_feature_lists(root, tmp_path, with_sidecars):
     assert profiles["clicks (feature list)"].stats.num_stats.mean == 21 / 4
     run("report", path, "--output", tmp_path / "report.html")
     assert "clicks (feature list)" in (tmp_path / "report.html").read_text()
-    job = yaml.safe_load(run("init", path, "--format", "tfrecord", "--output", "-"))
+    job = yaml.safe_load(run("init", path))
     assert {"clicks", "place", "query_list"} <= {entry["column"] for entry in job["specs"]["features"]}
 
 

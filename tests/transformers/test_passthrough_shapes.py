@@ -147,3 +147,15 @@ def test_the_fields_of_a_list_of_structs_stay_of_one_length(as_table, first):
     assert fitted.transform(data).to_pydict() == {"id": [[1, 0], None, []], "weight": [[0.5, 2.0], None, []]}
     assert not fitted.example({"items": None}).features.feature
     assert alone.fit(data).transform(data)["id"].to_pylist() == [[1, 0], [0], []]
+
+
+def test_only_lists_that_run_side_by_side_are_kept_alike():
+    spec = bf.FeatureSpec().optional("a.ids", bf.Vocabulary("id", encode_missing=True))
+    spec = spec.optional("a.floats", bf.Passthrough("x"))
+    structs = [{"a": [{"ids": "k", "floats": 0.5}] * 100}, {"a": None}]
+    parallel = spec.fit(structs).to_batch(structs)
+    assert parallel["id"].indices.tolist() == parallel["x"].indices.tolist()
+    embedded = [{"a": {"ids": ["k"], "floats": [0.5] * 100}}, {"a": None}]
+    apart = spec.fit(embedded).to_batch(embedded)
+    assert apart["id"].values.tolist() == [1, 0]
+    assert apart["x"].shape == (2, 100)
