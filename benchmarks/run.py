@@ -233,7 +233,14 @@ def serving(rows):
 
 def reading(rows):
     baseline(rows)
-    show("Reading", measure(PYTHON, HERE / "reading.py", WORK / "w"))
+    read = show("Reading", measure(PYTHON, HERE / "reading.py", WORK / "w"))
+    ratio("a shuffled, parsed epoch in tf.data over ours", read["pipeline"]["ratio"], "7 or more")
+    for data, us in show("Batching", measure(PYTHON, HERE / "batching.py", WORK / "w")).items():
+        for step in "padded_batch", "dynamic_padded_batch":
+            ratio(f"{data}: {step} over batch", us[step] / us["batch"], "3 or less")
+            ratio(f"{data}: {step} over tf.data's", us[step] / us["tf.data's padded_batch"], "under 1")
+        filtering = us["filter"] - us["the filter's function"]
+        ratio(f"{data}: filter, less its function, over batch", filtering / us["batch"], "5 or less")
 
 
 def families(rows):

@@ -1,16 +1,23 @@
 """`beam-features export`."""
 
+from typing import get_args
+
 import click
 
 from beam_features import files
 from beam_features.cli.terminal import count_of, near, say
 from beam_features.errors import DataSetExistsError, require
 from beam_features.quoting import printable
-from beam_features.serving.export import exported
+from beam_features.serving.export import ExportedLists, exported
 from beam_features.serving.targets import ONNX, TENSORFLOW
 from beam_features.spec.fitted import FittedSpec
 
 _TARGETS = {"saved_model": TENSORFLOW, "onnx": ONNX}
+_LISTS = {
+    "padded": 'are padded as by parse(lists="padded"): integers with -1',
+    "ragged": 'are values and offsets, as from parse(lists="ragged")',
+    "padded_batch": "are padded as by padded_batch: integers with 0",
+}
 
 
 @click.command()
@@ -18,8 +25,15 @@ _TARGETS = {"saved_model": TENSORFLOW, "onnx": ONNX}
 @click.argument("target")
 @click.option("--to", required=True, type=click.Choice(list(_TARGETS)), help="A SavedModel's folder, or an ONNX file.")
 @click.option("--spec", "specs", multiple=True, metavar="NAME", help="Only this spec. It may be repeated.")
+@click.option(
+    "--lists",
+    type=click.Choice(get_args(ExportedLists)),
+    default="padded",
+    show_default=True,
+    help="How training read the lists: in that form of parse, or by padded_batch.",
+)
 @click.option("--overwrite", is_flag=True, help="Replace an earlier export.")
-def command(folder: str, target: str, to: str, specs: tuple[str, ...], overwrite: bool) -> None:
+def command(folder: str, target: str, to: str, specs: tuple[str, ...], lists: ExportedLists, overwrite: bool) -> None:
     """Export the features of FOLDER, a data set or a settings file, to TARGET.
 
     The export takes raw columns, and runs where this package is not installed. Choose the specs that a request has
@@ -29,16 +43,18 @@ def command(folder: str, target: str, to: str, specs: tuple[str, ...], overwrite
     if specs:
         named = {spec.name for spec in fitted.plan.specs}
         fitted = fitted.select(*(int(spec) if spec.isdecimal() and spec not in named else spec for spec in specs))
-    export = exported(fitted.plan, _TARGETS[to])
+    export = exported(fitted.plan, _TARGETS[to], lists)
     path = files.absolute(target)
     _check_free(path, to, overwrite)
     if to == "onnx":
-        files.replace_bytes(path, fitted.to_onnx().SerializeToString())
+        files.replace_bytes(path, fitted.to_onnx(lists=lists).SerializeToString())
     else:
-        fitted.to_tensorflow().save(path)
+        fitted.to_tensorflow(lists=lists).save(path)
     say(f"Wrote {near(path)}, with {count_of(len(export.outputs), 'output')}. Its inputs:")
     for name, (dtype, rank) in export.tensors.items():
         say(f"  {printable(name)}: {dtype} {'[N]' if rank == 1 else '[N, L]'}")
+    if export.lists:
+        say(f"The lists that it gives {_LISTS[lists]}. If training read them in another way, set --lists.")
 
 
 def _check_free(path: str, to: str, overwrite: bool) -> None:

@@ -57,7 +57,7 @@ def _padded(serialized: tf.Tensor, parser: ExampleParser, padding: Padding, keep
         if isinstance(tensor, tf.RaggedTensor):
             counts = [tensor.row_lengths()]
             if tensor.ragged_rank > 1:
-                counts.append(tensor.row_lengths(2).to_tensor(0, tf.shape(batch[key])[:2]))
+                counts.append(tensor.row_lengths(2).to_tensor(0, shape=tf.shape(batch[key])[:2]))
             batch |= zip(length_keys(key, len(counts), parser.by_key), counts, strict=False)
     return batch
 

@@ -27,7 +27,7 @@ from beam_features.parsing.features import (
     listed,
     requests_of,
 )
-from beam_features.parsing.list_forms import Column, ListForm, batch_of_lists, check_form, lengths_of, singles_of
+from beam_features.parsing.list_forms import Column, ListForm, check_form, in_form, singles_of, with_lengths
 from beam_features.parsing.nested import check_lengths
 from beam_features.parsing.ragged import RaggedArray
 from beam_features.parsing.sparse import SparseArray
@@ -110,19 +110,12 @@ class ExampleParser:
             if scalar_type is not None:
                 _, (data, _, _) = next(buffers)
                 columns[key] = np.frombuffer(data, scalar_type)
-                continue
-            columns[key] = _column(feature, others, len(records), describe)
-            if self.lists == "padded":
-                columns |= lengths_of(key, columns[key], self.by_key)
-        return columns
+            else:
+                columns[key] = _column(feature, others, len(records), describe)
+        return with_lengths(columns) if self.lists == "padded" else columns
 
     def batch(self, columns: Mapping[Any, Column]) -> Any:
-        return self.arranged(
-            {
-                key: batch_of_lists(column, self.lists, key) if type(column) is RaggedArray else column
-                for key, column in columns.items()
-            }
-        )
+        return self.arranged(in_form(columns, self.lists))
 
     def arranged(self, results: dict[Any, Any]) -> Any:
         """In the features' own kind of container."""

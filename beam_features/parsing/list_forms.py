@@ -47,7 +47,23 @@ def lengths_of(key: Any, column: Column, taken: Container[Any]) -> Mapping[str, 
     return dict(zip(length_keys(key, len(lengths), taken), lengths, strict=False))
 
 
-def batch_of_lists(lists: RaggedArray, form: ListForm, key: Any) -> Any:
+def with_lengths(columns: Mapping[Any, Column]) -> dict[Any, Column]:
+    told: dict[Any, Column] = {}
+    for key, column in columns.items():
+        told[key] = column
+        if isinstance(column, RaggedArray):
+            told |= lengths_of(key, column, columns)
+    return told
+
+
+def in_form(columns: Mapping[Any, Column], form: ListForm) -> dict[Any, Any]:
+    return {
+        key: _lists_in_form(column, form, key) if isinstance(column, RaggedArray) else column
+        for key, column in columns.items()
+    }
+
+
+def _lists_in_form(lists: RaggedArray, form: ListForm, key: Any) -> Any:
     if form == "padded":
         return padded(lists, padding_of(key, flat_values(lists).dtype), longest(lists))
     return lists if form == "ragged" else _sparse(lists)
@@ -65,7 +81,7 @@ def singles_of(column: Column, form: ListForm, key: Any) -> Iterator[Any]:
     if form == "ragged":
         return map(RaggedArray, items_of(column), np.zeros((len(column.offsets), 1), np.int64))
     is_nested = isinstance(column.values, RaggedArray)
-    return (batch_of_lists(inner, form, key) for inner in items_of(column)) if is_nested else items_of(column)
+    return (_lists_in_form(inner, form, key) for inner in items_of(column)) if is_nested else items_of(column)
 
 
 def shapes_of(lists: RaggedArray) -> Array:

@@ -18,9 +18,12 @@ from beam_features.engine.evaluation import Evaluation, Program
 from beam_features.engine.needs import needs_of
 from beam_features.errors import InputError, require
 from beam_features.kinds.raw import cells_of, python_values
+from beam_features.offsets import offsets_of
 from beam_features.parsing.described import features_of_types, with_gaps
 from beam_features.parsing.examples import ExampleParser
 from beam_features.parsing.features import WantedFeature, requests_of
+from beam_features.parsing.list_forms import ListForm, check_form, in_form, with_lengths
+from beam_features.parsing.ragged import RaggedArray
 from beam_features.parsing.sparse import SparseArray
 from beam_features.plan.gaps import gap_keys
 from beam_features.plan.plan import Plan, SpecOutputs
@@ -48,7 +51,8 @@ class BatchServer:
         self._division = lru_cache(maxsize=16)(partial(_Division, plan))
         self._given = lru_cache(maxsize=64)(lambda keys: self._columns_in(dict.fromkeys(keys)))
 
-    def to_batch(self, candidates: Any, context: Any) -> dict[str, Any]:
+    def to_batch(self, candidates: Any, context: Any, lists: ListForm) -> dict[str, Any]:
+        check_form(lists)
         division, shared = self._with(context)
         parts = []
         for evaluation in division.evaluations(candidates, context):
@@ -59,7 +63,8 @@ class BatchServer:
         arrays = division.parse_candidates(records)
         of_context = division.parse_context(pa.array([shared.SerializeToString()], pa.large_binary()))
         arrays |= {key: _repeated(array, len(records)) for key, array in of_context.items()}
-        return {key: arrays[key] for key in self._keys}
+        columns = {key: arrays[key] for key in self._keys}
+        return in_form(with_lengths(columns) if lists == "padded" else columns, lists)
 
     def bad_rows(self, candidates: Any, context: Any) -> list[BadRow]:
         evaluations = self._with(context)[0].evaluations(candidates, context)
@@ -121,7 +126,7 @@ def _part(plan: Plan, outputs: Container[str]) -> Plan:
 def _parser(part: Plan, features: Mapping[str, WantedFeature]) -> Callable[[pa.Array], dict[str, Any]]:
     keys = set(part.layout.names)
     ours = {name: feature for name, feature in features.items() if requests_of(feature)[0].key in keys}
-    return partial(ExampleParser(ours).parse, describe="Row {}".format) if ours else lambda _: {}
+    return partial(ExampleParser(ours).columns, describe="Row {}".format) if ours else lambda _: {}
 
 
 def _batches(candidates: Any) -> Iterable[Batch]:
@@ -161,8 +166,16 @@ def _joined(context: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
 
 def _repeated(array: Any, rows: int) -> Any:
     """The array of one row, for so many."""
+    if isinstance(array, RaggedArray):
+        return _tiled(array, rows)
     if not isinstance(array, SparseArray):
         return array.repeat(rows, axis=0)
     indices = np.tile(array.indices, (rows, 1))
     indices[:, 0] = np.arange(rows).repeat(len(array.values))
     return SparseArray(indices, np.tile(array.values, rows), np.array([rows, *array.dense_shape[1:]]))
+
+
+def _tiled(items: Any, times: int) -> Any:
+    if not isinstance(items, RaggedArray):
+        return np.tile(items, times)
+    return RaggedArray(_tiled(items.values, times), offsets_of(np.tile(items.lengths, times))[:-1])

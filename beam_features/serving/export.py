@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -18,9 +18,11 @@ from beam_features.parsing.features import (
     FixedLengthFeature,
     PresenceFeature,
     SparseFeature,
+    VariableLengthFeature,
     WantedFeature,
     default_values,
 )
+from beam_features.parsing.list_forms import check_form, padding_of
 from beam_features.plan.nodes import CrossNode, StepNode
 from beam_features.plan.plan import Plan
 from beam_features.serving.batches import parsed_features
@@ -32,6 +34,9 @@ from beam_features.serving.tracing import Check, Trace
 
 MOST_COLUMNS = 2**20
 """Of a sparse block, which an export gives with its zeros."""
+
+ExportedLists = Literal["padded", "ragged", "padded_batch"]
+"""How training read the lists: in a form of `parse`, or by `padded_batch`, which pads with 0."""
 
 
 class Target(NamedTuple):
@@ -46,8 +51,10 @@ class Target(NamedTuple):
 class Export:
     inputs: list[ExportInput]
     outputs: dict[str, Value]
-    """A list is an op `padded`."""
+    """A padded list is an op `padded`."""
     checks: list[Check]
+    lists: dict[str, list[str]]
+    """For each list of varying length, the keys of its two outputs: the values, and their lengths or offsets."""
 
     @property
     def tensors(self) -> dict[str, tuple[str, int]]:
@@ -59,14 +66,15 @@ class Export:
         }
 
 
-def exported(plan: Plan, target: Target) -> Export:
+def exported(plan: Plan, target: Target, lists: ExportedLists = "padded") -> Export:
     """Raises a UsageError that names every feature which the target cannot give exactly."""
+    check_form(lists, get_args(ExportedLists))
     attempt = _Attempt(plan, target)
     if refusals := attempt.refusals():
         lines = "".join(f'\n  "{feature}": {reason}.' for feature, reason in refusals.items())
         advice = "Export the other specs with --spec, or with `select` in Python. These may need a spec of their own."
         raise UsageError(f"{target.name} cannot give these features exactly:{lines}\n{advice}", option="spec")
-    export = attempt.export()
+    export = attempt.export(lists)
     require(export.inputs, "The spec reads no column, so an export could not tell how many rows there are.")
     return export
 
@@ -95,7 +103,7 @@ class _Attempt:
                 found[node.feature] = reason
         return found
 
-    def export(self) -> Export:
+    def export(self, lists: ExportedLists) -> Export:
         plan = self._plan
         slots = zip(plan.layout.slots, plan.outputs, strict=True)
         entries, checks = merged(
@@ -103,10 +111,14 @@ class _Attempt:
         )
         checks += [check for some in self._trace.checks.values() for check in some]
         features = parsed_features(plan)
-        outputs = {}
+        outputs: dict[str, Value] = {}
+        keys_of_lists = {}
         for name, feature in features.items():
-            for suffix, value in _outputs(feature, entries):
-                outputs[free_key(name + suffix, features) if suffix else name] = self._lowered(value)
+            parts = _outputs(name, feature, entries, lists)
+            own = {free_key(name + end, features) if end else name: self._lowered(value) for end, value in parts}
+            outputs |= own
+            if isinstance(feature, VariableLengthFeature):
+                keys_of_lists[name] = list(own)
         causes = {self._lowered(check.bad): check.cause for check in reversed(checks)}
         needed = list(in_order([*outputs.values(), *causes]))
         for value in (value for value in needed if value.op == "checked"):
@@ -118,9 +130,8 @@ class _Attempt:
         inputs = [one for one in self._source.inputs.values() if not names.isdisjoint(one.tensors)]
         inputs = inputs or list(self._source.inputs.values())[:1]  # It tells how many rows there are.
         _check_names(inputs)
-        return Export(
-            inputs, outputs, [Check(*pair) for pair in reversed(causes.items()) if not is_constant(pair[0], False)]
-        )
+        checks = [Check(*pair) for pair in reversed(causes.items()) if not is_constant(pair[0], False)]
+        return Export(inputs, outputs, checks, keys_of_lists)
 
     def _reason_against(self, name: str) -> str | None:
         shape = self._plan.shapes[name]
@@ -146,7 +157,9 @@ class _Attempt:
         return None
 
 
-def _outputs(feature: WantedFeature, entries: Mapping[str, FeatureInOps]) -> Iterator[tuple[str, Value]]:
+def _outputs(
+    name: str, feature: WantedFeature, entries: Mapping[str, FeatureInOps], lists: ExportedLists
+) -> Iterator[tuple[str, Value]]:
     """Each after what its key adds to the feature's name."""
     if isinstance(feature, SparseFeature):
         columns, values = entries[feature.index_keys[0]].value, entries[feature.value_key].value
@@ -166,10 +179,17 @@ def _outputs(feature: WantedFeature, entries: Mapping[str, FeatureInOps]) -> Ite
             is_filled = entry.is_zero_if_absent and default == 0
             yield "", entry.value if is_filled else ops.where(entry.absent, default, entry.value)
     else:
-        items = entry.items
-        blank = {"float": 0.0, "int": 0}.get(entry.value.type, "")
-        yield "", _padded(spread(items.along, items.values), blank, [])
-        yield "_length", ops.count(items.along)
+        along = entry.items.along
+        items = spread(along, entry.items.values)
+        if lists == "ragged":
+            yield "_values", make("all_items", items.type, items)
+            yield "_offsets", make("starts", "int", items)
+            return
+        pad = {"float": 0.0, "int": 0}.get(items.type, "")
+        if items.type == "int" and lists == "padded":
+            pad = int(padding_of(name, np.dtype(np.int64)))
+        yield "", _padded(items, pad, [])
+        yield "_length", ops.count(along)
 
 
 def _padded(items: Value, pad: object, shape: Sequence[int]) -> Value:

@@ -13,7 +13,7 @@ from beam_features.ops.graph import ValueType
 from beam_features.ops.texts import ids_by_label
 from beam_features.parsing.described import free_key
 from beam_features.plan.plan import Plan
-from beam_features.serving.export import Export, exported
+from beam_features.serving.export import Export, ExportedLists, exported
 from beam_features.serving.targets import ONNX, ONNX_OPERATORS
 from beam_features.serving.tensors import DTYPES, TensorProgram
 
@@ -28,8 +28,8 @@ OUTPUT_PREFIX = "features/"
 """For an output that has the name of an input: in ONNX, no two tensors may share one."""
 
 
-def onnx_model(plan: Plan) -> onnx.ModelProto:
-    export = exported(plan, ONNX)
+def onnx_model(plan: Plan, lists: ExportedLists) -> onnx.ModelProto:
+    export = exported(plan, ONNX, lists)
     program = _Program(export)
     tensors = program.outputs()
     causes: list[str] = []
@@ -42,6 +42,8 @@ def onnx_model(plan: Plan) -> onnx.ModelProto:
         name = free_key(OUTPUT_PREFIX + key, export.tensors) if key in export.tensors else key
         program.nodes.append(helper.make_node("Identity", [tensors[key]], [name]))
         shape = ["rows", *(value.facts[2] or [f"{key}_length"])] if value.op == "padded" else ["rows"]
+        if value.op == "all_items":
+            shape = [f"{key}_count"]
         outputs.append(
             helper.make_tensor_value_info(
                 name, TensorProto.FLOAT if value.type == "float" else _TYPES[value.type], shape
@@ -59,7 +61,8 @@ def onnx_model(plan: Plan) -> onnx.ModelProto:
         producer_name="beam-features",
         producer_version=version("beam-features"),
     )
-    helper.set_model_props(model, {f"bad row {number}": cause for number, cause in enumerate(causes, 1)})
+    facts = {f"bad row {number}": cause for number, cause in enumerate(causes, 1)}
+    helper.set_model_props(model, facts | ({"lists": lists} if export.lists else {}))
     return model
 
 

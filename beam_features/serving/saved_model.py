@@ -18,7 +18,7 @@ from beam_features.ops import Value
 from beam_features.ops.graph import in_order
 from beam_features.ops.texts import ids_by_label
 from beam_features.plan.plan import Plan
-from beam_features.serving.export import Export, exported
+from beam_features.serving.export import Export, ExportedLists, exported
 from beam_features.serving.signatures import GRAPH_FILE, save_with_names
 from beam_features.serving.targets import TENSORFLOW
 from beam_features.serving.tensorflow_examples import inputs_in
@@ -33,16 +33,16 @@ LARGE_TABLE = 1000
 class Preprocessing(tf.Module):
     """Call it with a dict of raw tensors: eagerly, in `tf.data`, or on the inputs of a Keras model."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, lists: ExportedLists) -> None:
         super().__init__()
-        export = exported(plan, TENSORFLOW)
+        export = exported(plan, TENSORFLOW, lists)
         values = in_order([*export.outputs.values(), *(check.bad for check in export.checks)])
         folder = tempfile.mkdtemp(prefix="beam-features-")
         weakref.finalize(self, rmtree, folder, ignore_errors=True)
         with tf.init_scope():
             tables = {value: _table(value, folder) for value in values if value.op in ("lookup", "lookup_unpadded")}
         self.tables = list(tables.values())
-        self._form = _Form(export, tables)
+        self._form = _Form(export, tables, lists == "ragged")
 
     @property
     def input_specs(self) -> dict[str, tf.TensorSpec]:
@@ -58,11 +58,13 @@ class Preprocessing(tf.Module):
         given = {name: inputs[name] for name in specs}
         if any(isinstance(tensor, keras.KerasTensor) for tensor in given.values()):
             return dict(_Layer(self)(given))
-        return dict(self._form.of_tensors(*(_as_input(name, given[name], spec) for name, spec in specs.items())))
+        return self._form.joined(
+            self._form.of_tensors(*(_as_input(name, given[name], spec) for name, spec in specs.items()))
+        )
 
     def from_examples(self, examples: Any) -> Tensors:
         """From a batch of serialized raw `tf.Example`s."""
-        return dict(self._form.of_examples(examples))
+        return self._form.joined(self._form.of_examples(examples))
 
     def save(self, path: files.PathLike, model: Callable[[Tensors], Any] | None = None) -> None:
         """Write a SavedModel with the signatures `serving_default` and `examples`.
@@ -76,7 +78,7 @@ class Preprocessing(tf.Module):
         ]
 
         def finished(features: Tensors) -> Tensors:
-            result = features if model is None else model(_inputs_of(model, features))
+            result = features if model is None else model(_inputs_of(model, self._form.joined(features)))
             if isinstance(result, list | tuple):
                 return {f"prediction_{number}": tensor for number, tensor in enumerate(result)}
             return dict(result) if isinstance(result, Mapping) else {"prediction": result}
@@ -96,8 +98,9 @@ class Preprocessing(tf.Module):
 class _Form:
     """It is no attribute that TensorFlow would look into."""
 
-    def __init__(self, export: Export, tables: Mapping[Value, tf.lookup.StaticHashTable]) -> None:
+    def __init__(self, export: Export, tables: Mapping[Value, tf.lookup.StaticHashTable], is_ragged: bool) -> None:
         self.export = export
+        self._is_ragged = is_ragged
         self._tables = tables
         self.specs = {name: tf.TensorSpec([None] * rank, dtype) for name, (dtype, rank) in export.tensors.items()}
         self.of_tensors = tf.function(self.computed, list(self.specs.values()), autograph=False)
@@ -116,6 +119,14 @@ class _Form:
             tensor.set_shape(shapes[key])
         return outputs
 
+    def joined(self, outputs: Tensors) -> Tensors:
+        """A signature has only plain tensors. Elsewhere a ragged list is one `RaggedTensor`, as in training."""
+        features = dict(outputs)
+        for name, keys in self.export.lists.items() if self._is_ragged else ():
+            values, offsets = map(features.pop, keys)
+            features[name] = tf.RaggedTensor.from_row_starts(values, offsets, validate=False)
+        return features
+
     def parsed(self, examples: tf.Tensor) -> Tensors:
         tensors, unsuited, causes = inputs_in(examples, self.export.inputs)
         _fail_if(unsuited, causes, tf.size(examples, tf.int64))
@@ -128,9 +139,11 @@ def _inputs_of(model: object, features: Tensors) -> Any:
         return features
     is_keyed = isinstance(getattr(model, "input", None), Mapping)
     names = list(model.input) if is_keyed else [one.name for one in model.inputs]
-    for name in names:
+    for name, declared in zip(names, model.input.values() if is_keyed else model.inputs, strict=True):
         if name not in features:
             raise UsageError(f'The model\'s input "{name}" is no feature. Name it as one.{suggest(name, features)}')
+        if getattr(declared, "ragged", False) and not isinstance(features[name], tf.RaggedTensor):
+            raise UsageError(f'The model\'s input "{name}" is ragged. Export with lists="ragged".', option="lists")
     given = [features[name] for name in names]
     return dict(zip(names, given, strict=True)) if is_keyed else given if len(given) > 1 else given[0]
 

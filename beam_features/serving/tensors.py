@@ -21,6 +21,7 @@ DTYPES: dict[ValueType, Any] = {"float": np.float64, "int": np.int64, "bool": np
 STRUCTURAL_OPS = frozenset(
     {"constant", "input", "input_items", "checked", "span", "stack", "position", "count", "spread", "total"}
     | {"total_before", "item_at", "positions_of", "distinct", "totals_by", "with_zeros", "padded"}
+    | {"all_items", "starts"}
 )
 _DEEPEST_SHARED = 24
 
@@ -245,6 +246,12 @@ class TensorProgram(ABC):
 
     def _op_count(self, _: Value, along: Value) -> Tensor:
         return self.axis(along).counts
+
+    def _op_starts(self, _: Value, along: Value) -> Tensor:
+        return self.axis(along).starts
+
+    def _op_all_items(self, _: Value, items: Value) -> Tensor:
+        return self.tensor(items)
 
     def _op_spread(self, _: Value, along: Value, spread: Value) -> Tensor:
         return self.full(spread, along.axis)

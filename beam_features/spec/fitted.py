@@ -20,6 +20,7 @@ from beam_features.engine.in_memory import features_in_memory, matrix_in_memory,
 from beam_features.engine.policy import RowPolicy
 from beam_features.errors import SettingsError, UsageError, require, suggest
 from beam_features.offsets import Numbers
+from beam_features.parsing.list_forms import ListForm
 from beam_features.plan.loading import load_plan
 from beam_features.plan.naming import Layout, Naming
 from beam_features.plan.nodes import ColumnNode, CrossNode, ExpressionNode, FunctionNode, StepNode
@@ -31,6 +32,7 @@ from beam_features.records.merging import Collision
 if TYPE_CHECKING:
     from beam_features.serving.batches import BatchServer
     from beam_features.serving.examples import ExampleServer
+    from beam_features.serving.export import ExportedLists
 
 
 class FittedSpec(Planned):
@@ -131,12 +133,12 @@ class FittedSpec(Planned):
             raise bad_row_error(example)
         return example
 
-    def to_batch(self, candidates: Any, context: Any = None) -> dict[str, Any]:
-        """The arrays that `Dataset.parse` gives in training, from an Arrow table, a DataFrame or records.
+    def to_batch(self, candidates: Any, context: Any = None, *, lists: ListForm = "sparse") -> dict[str, Any]:
+        """The arrays that `Dataset.parse` gives with these `lists`, from an Arrow table, a DataFrame or records.
 
         `context` is one record whose columns hold for every candidate. A bad row raises InputError.
         """
-        return self._batch_server.to_batch(candidates, context)
+        return self._batch_server.to_batch(candidates, context, lists)
 
     def bad_rows(self, candidates: Any, context: Any = None) -> list[BadRow]:
         """Those for which `to_batch` would raise. `record` counts the candidates from 1."""
@@ -181,13 +183,16 @@ class FittedSpec(Planned):
 
     # Exporting
 
-    def to_tensorflow(self) -> Any:
-        """A `tf.Module` of native ops, which is called with a dict of raw tensors. Its `save` writes a SavedModel."""
-        return _exporter("tensorflow", "saved_model").Preprocessing(self._plan)
+    def to_tensorflow(self, *, lists: "ExportedLists" = "padded") -> Any:
+        """A `tf.Module` of native ops, which is called with a dict of raw tensors. Its `save` writes a SavedModel.
 
-    def to_onnx(self) -> Any:
-        """An `onnx.ModelProto` of standard operators."""
-        return _exporter("onnx", "onnx_model").onnx_model(self._plan)
+        `lists` says how training read them: by `parse` as "padded" or "ragged", or by "padded_batch".
+        """
+        return _exporter("tensorflow", "saved_model").Preprocessing(self._plan, lists)
+
+    def to_onnx(self, *, lists: "ExportedLists" = "padded") -> Any:
+        """An `onnx.ModelProto` of standard operators. `lists` is as for `to_tensorflow`."""
+        return _exporter("onnx", "onnx_model").onnx_model(self._plan, lists)
 
     @cached_property
     def _example_server(self) -> "ExampleServer":

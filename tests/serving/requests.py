@@ -72,8 +72,9 @@ def as_outputs(batch):
     """What `to_batch` gives, in the form of an export's outputs."""
     outputs = {}
     for key, value in batch.items():
-        outputs[key] = value.to_dense() if isinstance(value, bf.SparseArray) else value
+        outputs[key] = value
         if isinstance(value, bf.SparseArray):
+            outputs[key] = value.to_dense(-1 if value.values.dtype == np.int64 else None)
             outputs[f"{key}_length"] = np.bincount(value.indices[:, 0], minlength=value.dense_shape[0])
     return outputs
 

@@ -11,10 +11,10 @@ _ONNX_TYPES = {
 
 
 class TensorFlowRuntime:
-    def __init__(self, fitted, folder=None):
+    def __init__(self, fitted, folder=None, **options):
         """With a folder, the module is saved there and loaded."""
         self._tf = pytest.importorskip("tensorflow", reason="TensorFlow is not installed; run `make peers`")
-        module = fitted.to_tensorflow()
+        module = fitted.to_tensorflow(**options)
         self._serve, specs = module, module.input_specs
         if folder:
             module.save(folder)
@@ -37,9 +37,9 @@ class TensorFlowRuntime:
 
 
 class OnnxRuntime:
-    def __init__(self, fitted):
+    def __init__(self, fitted, **options):
         onnx = pytest.importorskip("onnx", reason="ONNX is not installed; run `make peers`")
-        model = fitted.to_onnx()
+        model = fitted.to_onnx(**options)
         onnx.checker.check_model(model, full_check=True)
         self.session = session_of(model)
         self.inputs = {one.name: (_ONNX_TYPES[one.type], len(one.shape)) for one in self.session.get_inputs()}
