@@ -1,4 +1,4 @@
-"""Open, glob, rename and delete, for local paths and for `s3://`, `gs://` and Beam's other schemes."""
+"""Open, glob, rename and delete, for local paths and for those in an object store."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from typing import BinaryIO
 import crc32c
 
 from beam_features.errors import StorageError, UsageError
+from beam_features.files import remote
 from beam_features.files.failures import explained
 from beam_features.files.local import LocalStore
 from beam_features.files.store import Current, FileInfo, Store
@@ -26,9 +27,7 @@ def is_remote(path: str) -> bool:
 def _store(path: str) -> Store:
     if not is_remote(path):
         return LocalStore()
-    from beam_features.files.remote import store_of  # Loads Beam, which takes seconds.
-
-    return store_of(path)
+    return remote.store_of(path)
 
 
 def absolute(path: PathLike) -> str:
@@ -117,6 +116,12 @@ def walk(folder: str) -> dict[str, FileInfo]:
     """Every file below the folder, by its sorted, relative name. A missing folder is empty."""
     with explained("list", folder):
         return dict(sorted(_store(folder).walk(folder.rstrip("/") or folder)))
+
+
+def files_in(folder: str) -> dict[str, FileInfo]:
+    """As `walk`, but without what lies in deeper folders, which an object store then does not list."""
+    with explained("list", folder):
+        return dict(sorted(_store(folder).files_in(folder.rstrip("/") or folder)))
 
 
 def first_children(folder: str) -> list[str]:
