@@ -44,6 +44,10 @@ def kept_rows(counts: _Counts) -> int:
     return counts.get("written", counts.get("rows")) or 0
 
 
+def by_size(parts: Sequence[SubjectPart]) -> list[SubjectPart]:
+    return sorted(parts, key=lambda part: -kept_rows(counts_of([part], {})))
+
+
 def accounts_of(subject: Subject, against: Subject | None, loose: Mapping[str, int]) -> Accounts:
     lines = list(_lines(subject, is_named=against is not None))
     lines += _lines(against, is_named=True) if against else []
@@ -65,7 +69,7 @@ def accounts_of(subject: Subject, against: Subject | None, loose: Mapping[str, i
 
 def _lines(subject: Subject, *, is_named: bool) -> Iterator[tuple[str, Sequence[SubjectPart]]]:
     start = [subject.path] if is_named or len(subject.parts) == 1 else []
-    for part in subject.parts:
+    for part in subject.parts if subject.periods else by_size(subject.parts):
         yield " · ".join(filter(None, [*start, name_of(part)])), [part]
     if subject.periods and len(subject.splits) > 1:
         yield from ((" · ".join([*start, "all", split]), subject.only(split=split).parts) for split in subject.splits)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from beam_features.report.page import drifting, findings
-from beam_features.report.page.accounts import accounts_of, counts_of, kept_rows, manifests_of, name_of
+from beam_features.report.page.accounts import accounts_of, by_size, counts_of, kept_rows, manifests_of, name_of
 from beam_features.report.page.bad_rows import bad_row_groups
 from beam_features.report.page.columns import Side, column_card, column_of
 from beam_features.report.page.content import BadRowGroup, Card, Finding, Page, Severity, Showing
@@ -204,10 +204,6 @@ def _described(subject: Subject) -> Subject:
     return subject if len(parts) == len(subject.parts) else Subject(subject.path, parts)
 
 
-def _by_size(parts: Sequence[SubjectPart]) -> list[SubjectPart]:
-    return sorted(parts, key=lambda part: -kept_rows(counts_of([part], {})))
-
-
 def _draws_splits(subject: Subject) -> bool:
     return not subject.periods and 1 < len(subject.splits) <= _COLOURS
 
@@ -217,7 +213,7 @@ def _sides(subject: Subject, against: Subject | None) -> list[Side]:
         return [Side(0, subject.path, subject), Side(1, against.path, against)]
     if not _draws_splits(subject):
         return [Side(0, subject.path, subject)]
-    parts = enumerate(_by_size(subject.parts))
+    parts = enumerate(by_size(subject.parts))
     return [Side(None, "all", subject), *(Side(at, name_of(one), Subject(subject.path, [one])) for at, one in parts)]
 
 
@@ -225,4 +221,4 @@ def _feature_parts(subject: Subject, against: Subject | None) -> Iterator[tuple[
     """The statistics of features do not merge, and periods are fitted apart. So a side shows one part: its newest."""
     for colour, name, side in _sides(subject, against):
         if colour is not None:
-            yield colour, name, _by_size(side.only(period=side.parts[-1].period).parts)[0]
+            yield colour, name, by_size(side.only(period=side.parts[-1].period).parts)[0]

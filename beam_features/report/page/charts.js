@@ -99,7 +99,7 @@ function histogram(chart) {
 }
 
 function label(text) {
-  return text === "" ? quiet("(empty text)") : element("bdi", { className: "label" }, text);
+  return text === "" ? quiet("(empty text)") : element("bdi", { className: "label", title: text }, text);
 }
 
 function topValues(chart) {
@@ -121,7 +121,7 @@ function topValues(chart) {
   };
   const lines = shown.map((text, at) => line(label(text), at));
   if (others.some((count) => count > 0)) lines.push(line(quiet("other values"), shown.length));
-  const isCut = chart.labels.length > shown.length || shown.some((text) => text.length > 24);
+  const isCut = chart.labels.length > shown.length || shown.some((text) => text.length > 16);
   const isAll = chart.series.every((one) => sum(one.counts) >= one.total);
   const title = isAll ? `All ${counted(chart.labels.length, "value")}` : `The ${whole(chart.labels.length)} most frequent values`;
   const made = box(
@@ -130,8 +130,7 @@ function topValues(chart) {
     table(null, lines),
     isCut && fold("counts", title, () => countsTable(chart, "value", label)),
   );
-  const longest = Math.max(lines.length > shown.length ? 12 : 0, ...shown.map((text) => text.length));
-  made.style.setProperty("--labels", longest > 16 ? "44%" : `${Math.max(longest, 8) + 4}ch`);
+  made.style.setProperty("--figures", lines[0].length - 2);
   return made;
 }
 

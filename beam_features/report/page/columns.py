@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from beam_features.describing.description import ColumnDescription, NumberDescription, number_text, time_text
+from beam_features.describing.description import ColumnDescription, NumberDescription, time_text
 from beam_features.report.page.charts import Tallied, histogram, top_values
 from beam_features.report.page.content import Card, Chart, Figures, Showing
-from beam_features.report.page.wording import in_full, percent
+from beam_features.report.page.wording import counted, in_full, percent, rounded
 from beam_features.report.subject import Subject
 from beam_features.summaries.frequent_labels import shown_label
 from beam_features.summaries.quantiles import Quantiles
@@ -115,12 +115,14 @@ def _figures(column: ColumnDescription) -> tuple[dict[str, str], dict[str, str]]
         spread |= {title: ("" if numbers.exact else "≈ ") + text(value) for title, value in quartiles.items()}
         spread[greatest] = text(numbers.greatest)
         if column.kind == "time":
-            counts["span"] = f"{number_text((numbers.greatest - numbers.least) / _DAY)} days"
+            days = (numbers.greatest - numbers.least) / _DAY
+            counts["span"] = counted(round(days), "day") if days >= 2 else f"{rounded(24 * days)} hours"
         else:
-            counts |= {"mean": column.text_of(numbers.mean), "deviation": number_text(numbers.sample_deviation)}
+            counts["mean"] = rounded(numbers.mean, numbers.deviation)
+            counts["deviation"] = rounded(numbers.sample_deviation)
     elif column.top:
         counts["top value"] = about + percent(column.top[0].rows / column.values)
     if lengths := column.lengths:
-        spread |= {"shortest": in_full(lengths.least), "mean length": number_text(lengths.mean)}
+        spread |= {"shortest": in_full(lengths.least), "mean length": rounded(lengths.mean)}
         spread["longest"] = in_full(lengths.greatest)
     return counts, spread

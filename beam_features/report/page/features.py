@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beam_features.describing.description import number_text
 from beam_features.records.columns import FeatureKind
 from beam_features.report.feature import FeatureProfile
 from beam_features.report.page.accounts import share_among
@@ -15,7 +14,7 @@ from beam_features.report.page.charts import Tallied, histogram, top_values
 from beam_features.report.page.columns import HIDDEN
 from beam_features.report.page.content import Card, Chart, Figures, Showing
 from beam_features.report.page.lineage import Derivation, derivations
-from beam_features.report.page.wording import counted, in_full, percent
+from beam_features.report.page.wording import counted, in_full, percent, rounded
 from beam_features.report.profile import Profile
 from beam_features.summaries.quantiles import Quantiles
 
@@ -97,7 +96,7 @@ def _feature_card(
     has_labels = first.kind is FeatureKind.BYTES or first.knows_labels
     missing = _missing_share(sides[0].profile, derivation)
     gaps = round(missing * first.rows) if missing and first.presence == 1 and not has_labels else 0
-    remarks = [f"It has a value also in the {counted(gaps, 'row')} whose input is missing."] if gaps else []
+    remarks = [f"Its figures include {counted(gaps, 'row')} whose input is missing."] if gaps else []
     charts = []
     if has_labels and not showing.values:
         remarks.append(HIDDEN)
@@ -149,7 +148,9 @@ def _histogram(
     points = {colour: _points(feature, gaps[colour]) for colour, feature in features.items()}
     if not any(one.count for one in points.values()):
         return []
-    title = "Share of the values, without the gaps that 0 fills" if any(gaps.values()) else "Share of the values"
+    title = (
+        "Share of the values, without the gaps, which are written as 0" if any(gaps.values()) else "Share of the values"
+    )
     return [histogram(title, points, estimated=not all(one.counts_are_whole for one in features.values()))]
 
 
@@ -185,17 +186,17 @@ def _figures(feature: FeatureProfile) -> tuple[dict[str, str], dict[str, str]]:
     spread = {}
     if feature.kind is FeatureKind.BYTES:
         counts["distinct"] = "≈ " * feature.has_estimated_counts + f"{feature.stats.string_stats.unique:,}"
-        counts["mean bytes"] = number_text(feature.stats.string_stats.avg_length)
+        counts["mean bytes"] = rounded(feature.stats.string_stats.avg_length)
     elif feature.distribution:
         stats = feature.stats.num_stats
         if not feature.is_id:
-            counts["mean"] = number_text(stats.mean if abs(stats.mean) > 1e-6 * stats.std_dev else 0)
-            counts["deviation"] = number_text(stats.std_dev)
+            counts["mean"] = rounded(stats.mean, stats.std_dev)
+            counts["deviation"] = rounded(stats.std_dev)
         elif feature.counts_are_whole:
             counts["distinct"] = f"{len(feature.counts):,}"
         spread = {"min": in_full(stats.min, 5), "max": in_full(stats.max, 5)}
     if feature.length != 1:
-        spread |= {"shortest": f"{common.min_num_values:,}", "mean length": number_text(common.avg_num_values)}
+        spread |= {"shortest": f"{common.min_num_values:,}", "mean length": rounded(common.avg_num_values)}
         spread["longest"] = f"{common.max_num_values:,}"
     return counts, spread
 
@@ -207,7 +208,7 @@ def _sparse_card(derivation: Derivation, sides: Sequence[FeatureSide], showing: 
     for side in (side for side in sides if side.colour in tallies):
         counts, total = tallies[side.colour]
         used = f"{len(counts):,}" if sum(counts.values()) == total else f"over {len(counts):,}"
-        per_row = number_text(total / max(side.profile.rows, 1))
+        per_row = rounded(total / max(side.profile.rows, 1))
         figures[side.colour, side.name] = [{"columns in use": used, "set per row": per_row}]
     are_numbered = all(one.placed.labels is None for one in own.values() if one)
     charts = []

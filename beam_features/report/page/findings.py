@@ -117,7 +117,9 @@ def _mostly_missing(name: str, missing: int, rows: int) -> Iterator[Finding]:
     if not present:
         yield Finding(Severity.PROBLEM, 1, name, "Empty: no row has a value.", "Check its source, or leave it out.")
     elif missing > _MOST * rows:
-        text = f"{percent(missing / rows)} missing: only {present:,} of {rows:,} rows {'has' if present == 1 else 'have'}"
+        text = (
+            f"{percent(missing / rows)} missing: only {present:,} of {rows:,} rows {'has' if present == 1 else 'have'}"
+        )
         yield _by_share(missing / rows, _NEARLY_ALL, name, f"{text} a value.")
 
 

@@ -11,7 +11,7 @@ from beam_features.describing.summary import ColumnSummary
 from beam_features.quoting import shown
 from beam_features.report.page.axes import ticks_of
 from beam_features.report.page.content import Trend, TrendLine
-from beam_features.report.page.wording import percent
+from beam_features.report.page.wording import in_full, percent, rounded
 from beam_features.summaries.frequent_labels import shown_label
 
 _LABELS = 3
@@ -50,7 +50,7 @@ def _level(column: ColumnDescription, periods: Sequence[ColumnSummary | None]) -
             medians[at] = median
             means[at] = figures.moments.mean
             band[at] = (low, high)
-            texts[at] = f"median {column.text_of(median)}, mean {column.text_of(figures.moments.mean)}"
+            texts[at] = f"median {in_full(median)}, mean {rounded(figures.moments.mean, figures.moments.deviation)}"
     if column.kind == "time":
         texts = [_NO_VALUES if median is None else f"median {time_text(median)}" for median in medians]
         return _trend("Level, over time", {"median": medians}, texts, band, of_times=True)
