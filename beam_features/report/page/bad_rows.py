@@ -34,7 +34,7 @@ def bad_row_groups(
     examples: dict[tuple[str, str, str], dict[str, BadCell]] = defaultdict(dict)
     for row, count in (found for part in parts for found in _rows_of_part(part)):
         column = row.get("column")
-        key = (WHOLE_ROW if column is None else str(column), *_kind_of(str(row.get("cause"))))
+        key = (WHOLE_ROW if column is None else str(column), *kind_of_cause(str(row.get("cause"))))
         if key not in counts and len(counts) >= _MOST_CAUSES:
             key = (key[0], "Another cause.", "")
         counts[key] += count
@@ -68,7 +68,7 @@ def _rows_of(stored: StoredDataSet) -> Iterator[dict[str, Any]]:
                     raise StorageError(f"{path}, line {number}: this is no bad row. Restore the file.") from None
 
 
-def _kind_of(cause: str) -> tuple[str, str]:
+def kind_of_cause(cause: str) -> tuple[str, str]:
     """What is wrong and what to do, without any part of the value."""
     if rejected := _REJECTED.match(cause):
         return f"The value was {rejected[0]}.", ""

@@ -13,7 +13,6 @@ from beam_features.plan.stored import StoredColumn, StoredCross, StoredExpressio
 from beam_features.transformers.block import Floats
 from beam_features.transformers.label_ids import LabelIds
 
-
 _MOST_CROSSED = 100_000
 
 
