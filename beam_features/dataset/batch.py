@@ -8,48 +8,51 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from beam_features.dataset.equal_steps import batch_count, batch_sizes
 from beam_features.dataset.step import Derived, Run
 from beam_features.dataset.structure import ComponentPath, component_name, join_components
 from beam_features.errors import UsageError
 from beam_features.parsing.arrays import Array, dtype_name, to_array, to_objects
+from beam_features.parsing.ragged import RaggedArray, stack_ragged
 from beam_features.parsing.sparse import SparseArray, stack_sparse
 
 
 @dataclass(frozen=True, eq=False)
-class GroupingStep(Derived):
+class BatchStep(Derived):
     batch_size: int
     drop_remainder: bool
 
     def length(self, run: Run) -> int | None:
-        length = self.source.length(run)
-        if length is None:
-            return None
-        return length // self.batch_size if self.drop_remainder else -(-length // self.batch_size)
+        return batch_count(self.source, run, self.batch_size, self.drop_remainder)
+
+    def sizes(self, run: Run) -> Iterator[int]:
+        """The size of each batch in turn, by which all ranks get equally many."""
+        return batch_sizes(self.source, run, self.batch_size, self.drop_remainder)
 
     def groups(self, run: Run) -> Iterator[list[Any]]:
         elements = self.source.elements(run)
-        while group := list(islice(elements, self.batch_size)):
+        sizes = self.sizes(run)
+        while group := list(islice(elements, next(sizes, 0))):
             if len(group) == self.batch_size or not self.drop_remainder:
                 yield group
 
-
-class BatchStep(GroupingStep):
     def items(self, run: Run) -> Iterator[Any]:
         if self.source.has_arrays:
             return map(to_objects, self.record_batches(run))
-        return (join_components(group, _stack) for group in self.groups(run))
+        return (join_components(group, stack) for group in self.groups(run))
 
     def record_batches(self, run: Run) -> Iterator[pa.Array]:
         """The batches as Arrow arrays, where the source has arrays."""
         parts: list[pa.Array] = []
-        room = self.batch_size
+        sizes = self.sizes(run)
+        room = next(sizes, 0)
         for array in self.source.arrays(run):
-            while len(array) >= room:
+            while len(array) >= room > 0:
                 yield pa.concat_arrays([*parts, array[:room]]) if parts else array[:room]
                 array = array[room:]
                 parts = []
-                room = self.batch_size
-            if len(array):
+                room = next(sizes, 0)
+            if room and len(array):
                 parts.append(array)
                 room -= len(array)
         if parts and not self.drop_remainder:
@@ -63,6 +66,10 @@ def has_type(array: Array, value: Any) -> bool:
 
 def components(values: Sequence[Any], path: ComponentPath) -> tuple[list[Array], np.dtype[Any]]:
     """One component's values as arrays, and the type that holds them all."""
+    if all(type(value) is np.ndarray for value in values):
+        dtype, *others = {value.dtype for value in values}
+        if not others and dtype.kind not in "SU" and dtype.isnative:
+            return list(values), dtype
     try:
         arrays = list(map(to_array, values))
     except ValueError:
@@ -84,9 +91,13 @@ def components(values: Sequence[Any], path: ComponentPath) -> tuple[list[Array],
     return arrays, dtype
 
 
-def _stack(values: Sequence[Any], path: ComponentPath) -> Any:
+def stack(values: Sequence[Any], path: ComponentPath) -> Any:
+    if all(type(value) is bytes for value in values):
+        return np.array(values, object)
     if all(isinstance(value, SparseArray) for value in values):
         return stack_sparse(values)
+    if all(isinstance(value, RaggedArray) for value in values):
+        return stack_ragged(values)
     arrays, dtype = components(values, path)
     if len(shapes := {array.shape for array in arrays}) > 1:
         raise UsageError(f"{component_name(path)} has the shapes {min(shapes)} and {max(shapes)}. Use padded_batch.")
