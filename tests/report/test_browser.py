@@ -16,7 +16,7 @@ MARKUP = "</script><img src=x onerror=\"document.title='broken'\"><!--<script> $
 QUIET_BROWSER = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 CARDS = """() => [...document.querySelectorAll("article")].map((card) => {
     card.querySelector(".counts")?.unfold();
-    const rows = (selector) => [...card.querySelectorAll(selector)].map((row) => [...row.cells].map((c) => c.innerText));
+    const rows = (where) => [...card.querySelectorAll(where)].map((row) => [...row.cells].map((c) => c.innerText));
     const counts = card.querySelector(".long") ? rows(".long tbody tr") : rows(".values tr").map(([a, , b]) => [a, b]);
     const [name, kind] = [...card.querySelector(".title").children].map((part) => part.innerText);
     return [name, kind, Object.fromEntries(rows(".figures tr")), Object.fromEntries(counts)];
