@@ -25,7 +25,7 @@ findings.forEach((finding, rank) => {
 });
 
 function figures({ heads, groups }) {
-  const titles = () => heads.length > 1 && ["", ...heads.map(([side, name]) => (side === null ? name : keyed(side, name)))];
+  const titles = () => report.sides.length > 1 && ["", ...heads.map(([side, name]) => (side === null ? name : keyed(side, name)))];
   return box("figures", groups.map((rows) => table(titles(), rows)));
 }
 
