@@ -25,8 +25,8 @@ from beam_features.errors import InputError, UsageError
 from beam_features.files import trees
 from beam_features.job.paths import Paths, as_written, guess_format
 from beam_features.job.sections import Format, reader_class
-from beam_features.kinds import NUMBER, Kind, ListOf, Notation, OneOrMany
-from beam_features.kinds.nested import AnyShape
+from beam_features.kinds import NUMBER, Kind, Notation, OneOrMany
+from beam_features.kinds.nested import AnyShape, ShapedOf
 from beam_features.kinds.notation import PLAIN
 from beam_features.plan.loading import outline
 from beam_features.plan.settings import parse_settings
@@ -136,7 +136,7 @@ def _kinds_of(columns: Mapping[str, SampledColumn], like: Subject | None) -> dic
         same = name if name in known else next((one for one in near_matches(name, known) if one not in columns), name)
         if same in known and like and not like.is_raw:
             item = ITEM_KINDS[known[same].kind]
-            kinds[same] = ListOf(item) if known[same].lengths else OneOrMany(item), rules.get(same, PLAIN)
+            kinds[same] = ShapedOf(item) if known[same].lengths else OneOrMany(item), rules.get(same, PLAIN)
         else:
             kinds[same] = _kind_of(column, known[same].kind if same in known and known[same].present else None)
     return kinds

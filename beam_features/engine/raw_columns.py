@@ -16,7 +16,7 @@ from beam_features.expressions.typing import column_types
 from beam_features.kinds import INTEGER, LABEL, NUMBER, TIME, Converted, Kind, ListOf, OneOrMany, PairOf
 from beam_features.kinds.contract import Adapted
 from beam_features.kinds.labels import InStyle
-from beam_features.kinds.nested import AnyShape, ListsOfLists, Shaped, TensorOf
+from beam_features.kinds.nested import AnyShape, ListsOfLists, Shaped, ShapedOf, TensorOf
 from beam_features.kinds.raw import is_list
 from beam_features.offsets import Mask
 from beam_features.plan.nodes import ColumnNode
@@ -104,7 +104,7 @@ def _described(kind: Kind) -> Kind:
         item = _described(kind.item)
         item = LABEL if item is _UNKNOWN else item
         if isinstance(kind, AnyShape | TensorOf | ListsOfLists):
-            return AnyShape(item)
+            return AnyShape(item) if isinstance(kind, AnyShape) else ShapedOf(item)
         return ListOf(item) if isinstance(kind, ListOf) else OneOrMany(item)
     if isinstance(kind, PairOf):
         return PairOf(_described(kind.first), kind.second)
@@ -118,7 +118,7 @@ def _described(kind: Kind) -> Kind:
 
 def _rank(kind: Kind) -> tuple[int, bool]:
     """Of several uses of a column, the least is described. One that takes a single value as a list says least."""
-    takes_lists = isinstance(kind, ListOf)
-    while isinstance(kind, ListOf | OneOrMany | PairOf):
+    takes_lists = isinstance(kind, ListOf | ShapedOf)
+    while isinstance(kind, ListOf | ShapedOf | OneOrMany | PairOf):
         kind = kind.first if isinstance(kind, PairOf) else kind.item
     return next((rank for rank, name in enumerate(KINDS) if kind is ITEM_KINDS[name]), len(KINDS) - 1), takes_lists

@@ -42,13 +42,13 @@ class AnyShape(OneOrMany):
 
     def read(self, raw: Raw, notation: Notation = PLAIN) -> Converted:
         raw = expanded(raw)
-        return (_ShapedOf(self.item) if holds_lists(raw, notation) else self.item).read(raw, notation)
+        return (ShapedOf(self.item) if holds_lists(raw, notation) else self.item).read(raw, notation)
 
     def take(self, values: Any, indices: Indices) -> Any:
-        return (_ShapedOf(self.item) if isinstance(values, Shaped) else self.item).take(values, indices)
+        return (ShapedOf(self.item) if isinstance(values, Shaped) else self.item).take(values, indices)
 
     def concat(self, parts: Sequence[Any]) -> Any:
-        return (_ShapedOf(self.item) if isinstance(parts[0], Shaped) else self.item).concat(parts)
+        return (ShapedOf(self.item) if isinstance(parts[0], Shaped) else self.item).concat(parts)
 
     def fill(self, converted: Converted, default: Any, notation: Notation = PLAIN) -> Converted:
         values, missing, _ = converted
@@ -57,7 +57,7 @@ class AnyShape(OneOrMany):
                 return self.item.fill(converted, default, notation)
             lists = Lists(offsets_of(~missing), self.item.take(values, np.flatnonzero(~missing)), missing)
             values = _without_axes(lists)
-        return _ShapedOf(self.item).fill(converted._replace(values=values), default, notation)
+        return ShapedOf(self.item).fill(converted._replace(values=values), default, notation)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class TensorOf(ListOf):
     shape: tuple[int, ...] = ()
 
     def read(self, raw: Raw, notation: Notation = PLAIN) -> Converted:
-        shaped, missing, failures = _ShapedOf(self.item).read(raw, notation)
+        shaped, missing, failures = ShapedOf(self.item).read(raw, notation)
         rank = len(self.shape)
         is_flat = (shaped.ranks <= 1) & (np.diff(shaped.lists.offsets) == math.prod(self.shape))
         has_shape = (shaped.ranks == rank) & (shaped.sizes[:, :rank] == self.shape).all(axis=1)
@@ -83,7 +83,7 @@ class ListsOfLists(Kind):
     shape: tuple[int | None, ...] = (None, None)
 
     def read(self, raw: Raw, notation: Notation = PLAIN) -> Converted:
-        shaped, missing, failures = _ShapedOf(self.item).read(raw, notation)
+        shaped, missing, failures = ShapedOf(self.item).read(raw, notation)
         count, length = self.shape
         is_empty = shaped.sizes[:, 0] == 0
         suits = is_empty | ((shaped.ranks == 2) & (length is None or shaped.sizes[:, 1] == length))
@@ -122,7 +122,9 @@ def spelled_shape(sizes: Sequence[int | None]) -> str:
 
 
 @dataclass(frozen=True)
-class _ShapedOf(Kind):
+class ShapedOf(Kind):
+    """`Shaped` for lists of any depth. A single value is a list of one."""
+
     item: Kind
 
     def read(self, raw: Raw, notation: Notation = PLAIN) -> Converted:

@@ -20,12 +20,10 @@ RECORDS = [b"", b"\xff not a message", b"\x12\x00", bytes(5000)]
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("records")
     with pipeline() as p:
-        records = records_of(p, RECORDS)
-        records | bf.SaveAsTFRecord(root / "tfrecord", num_shards=2)
-        records | bf.SaveAsRecordIO(root / "recordio")
+        records_of(p, RECORDS) | bf.SaveAsTFRecord(root / "tfrecord", num_shards=2)
     with pipeline(streaming=True) as p:
         stream(p, (1, RECORDS[1]), (12, RECORDS[3])) | bf.SaveAsTFRecord(root / "stream", compression="none")
-    run("convert", root / "tfrecord", root / "converted", "--compression", "deflate")
+    run("convert", root / "tfrecord", root / "recordio", "--to", "recordio")
     return root
 
 
@@ -35,7 +33,7 @@ def test_any_bytes_are_written_as_they_are_and_nothing_describes_them(root):
     assert [file["name"] for file in manifest(root / "tfrecord")["files"]] == ["_index.json"]
 
 
-@pytest.mark.parametrize("name", ["tfrecord", "recordio", "converted", "stream", "tfrecord/part-00001-*"])
+@pytest.mark.parametrize("name", ["tfrecord", "recordio", "stream", "tfrecord/part-00001-*"])
 def test_the_manifest_raises_the_default_limit_but_not_one_that_was_set(root, name, monkeypatch):
     monkeypatch.setattr(scanning, "MAX_RECORD_BYTES", 100)
     opened = open_path(root / name)

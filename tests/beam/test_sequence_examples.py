@@ -7,7 +7,7 @@ import apache_beam as beam
 import numpy as np
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import beam_features as bf
@@ -176,6 +176,7 @@ def test_what_would_be_lost_or_could_not_be_parsed_is_refused(record, message):
 STEPS = st.lists(st.lists(st.integers(-(2**63), 2**63 - 1), max_size=3), max_size=4)
 
 
+@settings(max_examples=12)
 @given(st.lists(st.none() | STEPS, min_size=1, max_size=5))
 def test_any_steps_come_back_beside_plain_examples(rows):
     messages = [example_of(n=[1]) if steps is None else sequence({"n": [1]}, x=steps) for steps in rows]

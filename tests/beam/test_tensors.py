@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import beam_features as bf
+from tests.cli.test_record_commands import run
 from tests.parsing.comparing import assert_same
 from tests.running import pipeline
 from tests.serving.runtimes import OnnxRuntime, TensorFlowRuntime
@@ -69,6 +70,10 @@ def test_training_and_serving_get_them_in_their_shape(folder):
     rows = zip(IMAGES, BOXES, WORDS, SESSIONS, strict=True)
     served = [fitted.example(dict(zip(TABLE.column_names, row, strict=True))) for row in rows]
     assert served == list(map(bf.Example.FromString, bf.Dataset.open(folder)))
+
+
+def test_the_raw_columns_are_described_by_their_items(folder):
+    assert "Passed: all 4 columns" in run("diff", folder, folder.parent / "rows.parquet")
 
 
 def _plain(batch):

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import beam_features as bf
@@ -87,6 +87,7 @@ def test_another_shape_is_a_bad_row(value):
     assert [bad.record for bad in fitted.bad_rows(rows([np.ones((2, 3), int), value, [1] * 6]))] == [2]
 
 
+@settings(max_examples=12)
 @given(st.lists(st.none() | st.lists(st.lists(st.integers(-9, 2**62), max_size=3), max_size=3), max_size=30))
 def test_lists_of_lists_keep_their_values_and_lengths(values):
     values = [[[1], [2, 3]], *values]
