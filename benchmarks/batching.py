@@ -7,13 +7,13 @@ over all threads, and the least of five rounds. TensorFlow, which pads record by
 """
 
 import json
-import os
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 
 import beam_features as bf
 
@@ -51,8 +51,6 @@ def timed(ways):
 
 
 def in_tensorflow(paths, features, count):
-    import tensorflow as tf
-
     spec = {
         key: tf.io.FixedLenSequenceFeature([], tf.int64, allow_missing=True)
         if isinstance(feature, bf.VariableLengthFeature)
@@ -79,13 +77,12 @@ def compare(dataset, paths, features, count):
         shapes["history"] = lambda rows: [8 + max(len(row["history"].values) for row in rows) // 8 * 8]
         buckets = [10, 20, 30, 40], [BATCH] * 5
         ways["bucket_by_length"] = parsed.bucket_by_length("history", *buckets), count
-        ways["tf.data's buckets"] = theirs.bucket_by_sequence_length(lambda row: len(row["history"]), *buckets), few
+        ways["tf.data's buckets"] = theirs.bucket_by_sequence_length(lambda row: tf.size(row["history"]), *buckets), few
     ways["dynamic_padded_batch"] = parsed.dynamic_padded_batch(BATCH, shapes, lambda rows: -1), count
     return timed(ways)
 
 
 def main(folder, count=100_000):
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     w = bf.Dataset.open(folder)
     count = min(len(w), int(count))
     times = {"W": compare(w, sorted(Path(folder).glob("part-*")), w.features, count)}

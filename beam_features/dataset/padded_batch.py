@@ -18,7 +18,6 @@ from beam_features.dataset.structure import ComponentPath, component_name, join_
 from beam_features.errors import require
 from beam_features.offsets import offsets_of
 from beam_features.parsing.arrays import Array, to_array
-from beam_features.parsing.examples import ExampleParser
 from beam_features.parsing.features import PresenceFeature
 from beam_features.parsing.list_forms import Column, lengths_of, shapes_of
 from beam_features.parsing.ragged import RaggedArray, flat_values, longest, padded, stack_ragged
@@ -45,8 +44,14 @@ class PadStep(JoinStep):
     @cached_property
     def of_parsed(self) -> Padding:
         """Where the shapes and values are the same for all batches."""
+        return Padding.of(self._outline, self.shapes, self.values, self._as_parse)
+
+    @cached_property
+    def _outline(self) -> Any:
+        """An element of the structure that the parser gives, in which only the flags have values."""
         assert self.parser
-        return Padding.of(_outline(self.parser), self.shapes, self.values, self._as_parse)
+        flags = {key for key, feature in self.parser.by_key.items() if isinstance(feature, PresenceFeature)}
+        return self.parser.arranged({key: np.array(True) if key in flags else None for key in self.parser.keys})
 
     @cached_property
     def _as_parse(self) -> bool:
@@ -57,17 +62,14 @@ class PadStep(JoinStep):
         shapes = _evaluated(self.shapes, elements)
         values = _evaluated(self.values, elements)
         if isinstance(group, ParsedRecords) and not group.is_changed:
-            return self._of_columns(group, Padding.of(_outline(group.parser), shapes, values, self._as_parse))
+            return self._of_columns(group, Padding.of(self._outline, shapes, values, self._as_parse))
         return self._of_elements(elements(), shapes, values)
 
     def _of_columns(self, parsed: ParsedRecords, padding: Padding) -> Any:
         batch = {}
         for key, column in parsed.columns.items():
-            if isinstance(column, np.ndarray) and (key,) not in padding.shapes and (key,) not in padding.values:
-                batch[key] = column
-                continue
             batch[key] = _pad_column(padding, column, (key,))
-            if parsed.parser.gives_dicts and not self._as_parse:
+            if isinstance(column, RaggedArray) and not self._as_parse:
                 batch |= _lengths(key, column, batch[key], parsed.columns)
         return parsed.parser.arranged(batch)
 
@@ -78,21 +80,15 @@ class PadStep(JoinStep):
         return _with_lengths(join_components(elements, partial(_pad, padding)), elements)
 
 
-def _outline(parser: ExampleParser) -> Any:
-    """An element of the structure that the parser gives, in which only the flags have values."""
-    flags = {key for key, feature in parser.by_key.items() if isinstance(feature, PresenceFeature)}
-    return parser.arranged({key: np.array(True) if key in flags else None for key in parser.keys})
-
-
 def _evaluated(given: Any, elements: Callable[[], list[Any]]) -> Any:
     """Calls each function in it: with the batch's elements if it needs an argument, else with none."""
     if callable(given):
         return _evaluated(given(elements()) if _needs_argument(given) else given(), elements)
-    if isinstance(given, Mapping):
-        return {key: _evaluated(part, elements) for key, part in given.items()}
     if isinstance(given, tuple | list):
         parts = [_evaluated(part, elements) for part in given]
         return parts if isinstance(given, list) else tuple(parts)
+    if isinstance(given, Mapping):
+        return {key: _evaluated(part, elements) for key, part in given.items()}
     return given
 
 
@@ -112,9 +108,11 @@ def _pad_column(padding: Padding, column: Column, path: ComponentPath) -> Array:
         return padded(column, padding.fill(path, flat_values(column).dtype), shape)
     array = column.to_dense() if isinstance(column, SparseArray) else column
     own = array.shape[1:]
-    shape = padding.shape(path, own, [own])
-    fill = padding.fill(path, array.dtype)
-    return array if tuple(shape) == own else _in_corner(array, shape, fill)
+    if path in padding.values:
+        padding.fill(path, array.dtype)  # One that does not suit is refused, also where none is needed.
+    if padding.leaves(path, own):
+        return array
+    return _in_corner(array, padding.shape(path, own, [own]), padding.fill(path, array.dtype))
 
 
 def _in_corner(array: Array, shape: Sequence[int], fill: Any) -> Array:

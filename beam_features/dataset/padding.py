@@ -28,6 +28,11 @@ class Padding:
         """The two mirror the element's structure."""
         return cls(_by_path(shapes, element, "padded_shapes"), _by_path(values, element, "padding_values"), as_parse)
 
+    def leaves(self, path: ComponentPath, shape: tuple[int, ...]) -> bool:
+        """Whether it is plain that values which all have this shape keep it."""
+        given = self.shapes.get(path)
+        return given is None or (not shape and isinstance(given, list | tuple) and not given)
+
     def sizes(self, path: ComponentPath, axes: int) -> list[int]:
         """With -1 for the longest in the batch."""
         given = self.shapes.get(path)

@@ -11,6 +11,8 @@ import pyarrow as pa
 from beam_features.parsing.arrays import to_objects
 from beam_features.parsing.examples import Describe, ExampleParser
 from beam_features.parsing.list_forms import Column, singles_of
+from beam_features.parsing.ragged import RaggedArray, items_of
+from beam_features.parsing.sparse import SparseList
 
 
 class ParsedRecords:
@@ -51,12 +53,27 @@ class _Singles(dict[Any, list[Any]]):
         self._as_parsed: dict[Any, bytes] = {}
 
     def __missing__(self, key: Any) -> list[Any]:
-        self._as_parsed[key] = _content(self._columns[key])
-        singles = self[key] = list(singles_of(self._columns[key], self._parser.lists, key))
-        return singles
+        column = self._columns[key]
+        self._as_parsed[key] = _content(column)
+        if self._parser.lists == "sparse" and isinstance(column, RaggedArray) and isinstance(column.values, np.ndarray):
+            self[key] = _sparse_lists(column)
+        else:
+            self[key] = list(singles_of(column, self._parser.lists, key))
+        return self[key]
 
     def are_changed(self) -> bool:
         return any(_content(self._columns[key]) != content for key, content in self._as_parsed.items())
+
+
+def _sparse_lists(lists: RaggedArray) -> list[SparseList]:
+    """Those of one length share their indices and their shape, which takes half the time of making their own."""
+    lengths = lists.lengths.tolist()
+    numbers = np.arange(max(lengths) + 1)
+    numbers.flags.writeable = False
+    indices = {length: numbers[:length, None] for length in set(lengths)}
+    shapes = {length: numbers[length : length + 1] for length in indices}
+    fields = zip(map(indices.get, lengths), items_of(lists), map(shapes.get, lengths), strict=True)
+    return list(map(tuple.__new__, repeat(SparseList), fields))
 
 
 def _content(column: Column) -> bytes:

@@ -65,11 +65,12 @@ class ShuffleStep(Selection):
         """Takes many steps at once on the records' numbers, and only then moves the records."""
         pool: list[pa.Array] = []
         size = 0
+        enough = 2 * self.buffer_size
         for array in chain(arrays, [None]):
             if array is not None:
                 pool.append(array)
                 size += len(array)
-                if size < 3 * self.buffer_size:  # The buffer is copied each round, so rounds are long.
+                if size < enough:
                     continue
             steps = np.arange(size if array is None else size - self.buffer_size + 1)
             order = np.arange(size)
@@ -79,3 +80,4 @@ class ShuffleStep(Selection):
                 yield take_strings(pool, order[start : min(start + at_once, len(steps))])
             pool = [take_strings(pool, order[len(steps) :])]
             size = size - len(steps)
+            enough = 5 * self.buffer_size  # The buffer is copied each round, so rounds are long after the first.

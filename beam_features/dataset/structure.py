@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from beam_features.errors import UsageError
 from beam_features.parsing.ragged import RaggedArray
 from beam_features.parsing.sparse import SparseArray
@@ -12,6 +14,8 @@ ComponentPath = tuple[Any, ...]
 
 def parts_of(value: Any) -> Mapping[Any, Any] | None:
     """The parts of a tuple or dict by position or key, or None for a component."""
+    if value is None or isinstance(value, np.ndarray):  # Asking whether it is a Mapping takes five times as long.
+        return None
     if isinstance(value, tuple) and not isinstance(value, SparseArray | RaggedArray):
         return dict(enumerate(value))
     return value if isinstance(value, Mapping) else None

@@ -1,7 +1,7 @@
 """The forms in which parsed lists are given. Training, `to_batch` and the exports all take their rules from here."""
 
 from collections.abc import Container, Iterator, Mapping
-from itertools import pairwise, repeat
+from itertools import repeat
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -105,6 +105,7 @@ def _sparse(lists: RaggedArray) -> SparseArray:
 
 def _sparse_singles(batch: SparseArray, shapes: Array, kind: type[SparseArray]) -> Iterator[SparseArray]:
     cuts = np.searchsorted(batch.indices[:, 0], np.arange(len(shapes) + 1)).tolist()
-    parts = [slice(start, end) for start, end in pairwise(cuts)]
+    parts = list(map(slice, cuts, cuts[1:]))
     indices = map(batch.indices[:, 1:].__getitem__, parts)
-    return map(kind._make, zip(indices, map(batch.values.__getitem__, parts), shapes, strict=True))
+    fields = zip(indices, map(batch.values.__getitem__, parts), shapes, strict=True)
+    return map(tuple.__new__, repeat(kind), fields)  # A named tuple's own constructor runs Python.

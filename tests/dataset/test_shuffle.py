@@ -1,8 +1,13 @@
 import random
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 import beam_features as bf
+from beam_features._kernel import records
+from beam_features._kernel.twin import records as twin
+from beam_features.records.binary import binary_of
 from tests.dataset.folders import write_folder
 
 
@@ -58,3 +63,15 @@ def test_random_settings_give_tensorflows_order(tf):
         )
         for _ in range(2):
             assert [batch.tolist() for batch in ours] == [batch.numpy().tolist() for batch in theirs]
+
+
+@pytest.mark.parametrize("kernel", [records, twin])
+def test_records_are_taken_from_several_arrays_as_from_one(kernel):
+    strings = [bytes([number]) * (number % 4) for number in range(12)]
+    arrays = pa.array([b"cut", *strings[:5]])[1:], pa.array([], pa.binary()), pa.array(strings[5:], pa.large_binary())
+    numbers = np.array([11, 0, 4, 5, 5, 2, 7, 10, 1])
+    assert binary_of(*kernel.take(arrays, numbers)).to_pylist() == [strings[number] for number in numbers]
+    assert not binary_of(*kernel.take((), numbers[:0]))
+    for number in -1, 12:
+        with pytest.raises(ValueError, match="out of range"):
+            kernel.take(arrays, np.array([number]))

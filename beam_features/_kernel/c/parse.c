@@ -132,8 +132,8 @@ static int put_scattered(Values *values, const Entry *entry) {
     return FINE;
 }
 
-/* Reads the varint of `size` bytes, from 1 to 10, that ends at `end`. At least 8 bytes lie before `end`.
- * No branch depends on the size, which in a column of ids cannot be predicted. */
+/* Reads the varint of `size` bytes, from 1 to 10, that ends at `end`. No branch depends on the size, which in a
+ * column of ids cannot be predicted. The headers of four messages lie before it, so the loads stay inside the record. */
 INLINE int read_sized_varint(const uint8_t *end, size_t size, uint64_t *number) {
     static const uint64_t continued[11] = {0, 0, 0x80, 0x8080, 0x808080, 0x80808080, 0x8080808080, 0x808080808080,
                                            0x80808080808080, 0x8080808080808080, 0x8080808080808080};
@@ -152,19 +152,14 @@ INLINE int read_sized_varint(const uint8_t *end, size_t size, uint64_t *number) 
 
 INLINE size_t number_size(int kind) { return kind == FLOAT ? 4 : 8; }
 
-/* Reads the `size` bytes before `end`, if they are one number. The headers of the messages around a list lie before
- * it, so the loads stay inside the record. */
-INLINE int read_lone_number(int kind, const uint8_t *end, size_t size, uint64_t *number) {
-    if (kind == FLOAT) return *number = load32(end - 4), size == 4;
-    return kind == INT64 && size - 1 < 10 && !read_sized_varint(end, size, number);
-}
-
 /* Appends the list's number if it holds just one, packed. */
 INLINE int put_lone_number(Values *values, int kind, Span list) {
     size_t size = span_size(list) - 2;
     uint64_t number;
     if (size - 1 >= 10 || list.at[0] != TAG(1, DELIMITED) || list.at[1] != size) return 0;
-    if (values->data.capacity - values->data.size < 8 || !read_lone_number(kind, list.end, size, &number)) return 0;
+    if (values->data.capacity - values->data.size < 8) return 0;
+    if (kind == FLOAT && size == 4) number = load32(list.end - 4);
+    else if (kind != INT64 || read_sized_varint(list.end, size, &number)) return 0;
     memcpy(values->data.data + values->data.size, &number, 8);
     values->data.size += number_size(kind);
     values->count++;
@@ -189,6 +184,7 @@ typedef struct {
     int kind;
     int64_t taken;            /* The row that was last written in that way. */
     uint64_t head, head_mask; /* The first eight bytes of its entry, as far as they hold the key. */
+    uint64_t tags; /* After the key come a tag and a length for each of the feature, its list and the packed run. */
 } Key;
 
 typedef struct {
@@ -251,7 +247,7 @@ INLINE Span span_of(const Strings *strings, int64_t i) {
 
 /* Takes entries off the front of `rest` for as long as each is the expected key's, and holds one packed number.
  * `previous` is the key before them, or -1. Returns the last key taken, or else `previous`. */
-static int64_t take_scalars(const Scanner *scanner, Span *rest, int64_t previous, int64_t row) {
+NO_INLINE int64_t take_scalars(const Scanner *scanner, Span *rest, int64_t previous, int64_t row) {
     const uint8_t *at = rest->at, *end = rest->end;
     Key *keys = key_at(scanner, 0);
     for (int64_t next = previous < 0 ? scanner->leader : keys[previous].follower; end - at >= 2;) {
@@ -261,12 +257,15 @@ static int64_t take_scalars(const Scanner *scanner, Span *rest, int64_t previous
         const uint8_t *name_end = at + 4 + name_size;
         if ((load64(at + 2) & key->head_mask) != key->head) break;
         if (name_size > 6 && !same(key->name, (Span){at + 4, name_end})) break;
-        /* A tag and a length, for each of the feature, its list and the packed run. */
-        uint64_t tags = TAG(2, DELIMITED) | TAG(key->kind, DELIMITED) << 16 | (uint64_t)TAG(1, DELIMITED) << 32;
-        uint64_t lengths = 0x02000400 + value_size * 0x010001000100, number;
-        if (load64(name_end - 2) >> 16 != (tags | lengths)) break;
-        if (!read_lone_number(key->kind, at + 2 + size, value_size, &number)) break;
-        memcpy(key->out->data + row * number_size(key->kind), &number, 8);
+        if (load64(name_end - 2) >> 16 != key->tags + value_size * 0x010001000100) break;
+        uint64_t number;
+        if (key->kind == FLOAT) {
+            if (value_size != 4) break;
+            memcpy(key->out->data + 4 * row, name_end + 6, 4);
+        } else {
+            if (read_sized_varint(at + 2 + size, value_size, &number)) break;
+            memcpy(key->out->data + 8 * row, &number, 8);
+        }
         key->taken = row;
         at += 2 + size;
         previous = next;
@@ -401,7 +400,6 @@ typedef struct {
 
 INLINE int select_feature(const Scanner *scanner, Request *request, int64_t row, long long *found) {
     const Key *key = key_at(scanner, request->key);
-    if (key->taken == row) return FINE;
     if (key->out) key->out->size = row * number_size(key->kind);
     const Entry *entry = key->row == row ? (const Entry *)scanner->entries.data + key->entry : NULL;
     int64_t before = request->values.count;
@@ -425,8 +423,11 @@ static Fault select_all(Scanner *scanner, const Strings *records, Request *reque
     for (int64_t row = 0; row < records->count; row++) {
         int problem = scan(scanner, records, row);
         if (problem) return (Fault){problem, row};
-        for (int64_t i = 0; i < count; i++)
+        const Key *keys = key_at(scanner, 0);
+        for (int64_t i = 0; i < count; i++) {
+            if (keys[requests[i].key].taken == row) continue;
             if ((problem = select_feature(scanner, requests + i, row, &found))) return (Fault){problem, row, i, found};
+        }
     }
     for (int64_t i = 0; i < count; i++) {
         const Key *key = key_at(scanner, requests[i].key);
@@ -463,6 +464,8 @@ static int open_scalars(Scanner *scanner, Request *requests, int64_t count, int6
         memcpy(head + 2, key->name.at, in_head);
         key->head = load64(head);
         key->head_mask = UINT64_MAX >> 8 * (6 - in_head);
+        uint8_t tags[8] = {TAG(2, DELIMITED), 4, TAG(key->kind, DELIMITED), 2, TAG(1, DELIMITED), 0}; /* Of no value. */
+        key->tags = load64(tags);
         scanner->has_scalars = 1;
     }
     return 0;

@@ -6,8 +6,10 @@
 
 #if defined(__GNUC__)
 #define INLINE static inline __attribute__((always_inline))
+#define NO_INLINE static __attribute__((noinline))
 #else
 #define INLINE static inline
+#define NO_INLINE static
 #endif
 
 enum { VARINT, FIXED64, DELIMITED, GROUP, GROUP_END, FIXED32 };
