@@ -7,8 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from beam_features.dataset.batch import BatchStep
-from beam_features.dataset.step import Derived, Run
+from beam_features.dataset.step import DatasetStep, Derived, Run, chain_of
 from beam_features.parsing.examples import Describe, ExampleParser, batch_of
+from beam_features.parsing.list_forms import ListForm
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,14 +18,14 @@ class ParseStep(Derived):
 
     def items(self, run: Run) -> Iterator[Any]:
         passed = 0
-        for records, singly in self._records(run):
+        for records, singly in self.records(run):
             if singly:
-                yield from self.parser.parse_each(records, _counting_from(passed))
+                yield from self.parser.parse_each(records, counting_from(passed))
             else:
-                yield self.parser.parse(records, _counting_from(passed))
+                yield self.parser.parse(records, counting_from(passed))
             passed += len(records)
 
-    def _records(self, run: Run) -> Iterator[tuple[pa.Array, bool]]:
+    def records(self, run: Run) -> Iterator[tuple[pa.Array, bool]]:
         """Records to parse together, and whether each is an element of its own."""
         source = self.source
         if source.has_arrays:
@@ -41,5 +42,15 @@ class ParseStep(Derived):
 _AT_ONCE = 256  # Defaults can make a parsed record far larger than a stored one.
 
 
-def _counting_from(first: int) -> Describe:
+def counting_from(first: int) -> Describe:
     return lambda row: f"Record {first + row} of this pass"
+
+
+def last_list_form(step: DatasetStep) -> ListForm | None:
+    """That of the chain's last `parse`, unless a later step has made batches."""
+    for earlier in chain_of(step):
+        if isinstance(earlier, ParseStep):
+            return earlier.parser.lists
+        if isinstance(earlier, BatchStep):
+            break
+    return None

@@ -14,6 +14,7 @@ import pyarrow as pa
 from beam_features._kernel import records
 from beam_features.dataset.philox import RandomStream, Seeds
 from beam_features.dataset.step import Run, Selection
+from beam_features.records.binary import take_strings
 
 _LARGE_RECORD_BYTES = 8192
 """Above this, Python's cost per record is nothing beside copying it, and holding only the buffer matters more."""
@@ -64,18 +65,19 @@ class ShuffleStep(Selection):
         """Takes many steps at once on the records' numbers, and only then moves the records."""
         pool: list[pa.Array] = []
         size = 0
+        enough = 2 * self.buffer_size
         for array in chain(arrays, [None]):
             if array is not None:
                 pool.append(array)
                 size += len(array)
-                if size < 3 * self.buffer_size:  # The buffer is copied each round, so rounds are long.
+                if size < enough:
                     continue
             steps = np.arange(size if array is None else size - self.buffer_size + 1)
             order = np.arange(size)
             records.swap_each(order, steps + stream.take(len(steps)) % np.minimum(self.buffer_size, size - steps))
-            whole = pa.concat_arrays(pool)
-            pool = [whole.take(order[len(steps) :])]
+            at_once = max(_RECORDS_AT_ONCE, size // 16)  # Each take looks over the whole pool.
+            for start in range(0, len(steps), at_once):
+                yield take_strings(pool, order[start : min(start + at_once, len(steps))])
+            pool = [take_strings(pool, order[len(steps) :])]
             size = size - len(steps)
-            for start in range(0, len(steps), _RECORDS_AT_ONCE):
-                yield whole.take(order[start : min(start + _RECORDS_AT_ONCE, len(steps))])
-            del whole  # Its memory is freed before the pool fills again.
+            enough = 5 * self.buffer_size  # The buffer is copied each round, so rounds are long after the first.

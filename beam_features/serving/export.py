@@ -1,8 +1,9 @@
 """What an export computes, in the ops of its target; or why that target cannot."""
 
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -17,9 +18,11 @@ from beam_features.parsing.features import (
     FixedLengthFeature,
     PresenceFeature,
     SparseFeature,
+    VariableLengthFeature,
     WantedFeature,
     default_values,
 )
+from beam_features.parsing.list_forms import check_form, padding_of
 from beam_features.plan.nodes import CrossNode, StepNode
 from beam_features.plan.plan import Plan
 from beam_features.serving.batches import parsed_features
@@ -31,6 +34,9 @@ from beam_features.serving.tracing import Check, Trace
 
 MOST_COLUMNS = 2**20
 """Of a sparse block, which an export gives with its zeros."""
+
+ExportedLists = Literal["padded", "ragged", "padded_batch"]
+"""How training read the lists: in a form of `parse`, or by `padded_batch`, which pads with 0."""
 
 
 class Target(NamedTuple):
@@ -45,8 +51,10 @@ class Target(NamedTuple):
 class Export:
     inputs: list[ExportInput]
     outputs: dict[str, Value]
-    """A list is an op `padded`."""
+    """A padded list is an op `padded`."""
     checks: list[Check]
+    lists: dict[str, list[str]]
+    """For each list of varying length, the keys of its two outputs: the values, and their lengths or offsets."""
 
     @property
     def tensors(self) -> dict[str, tuple[str, int]]:
@@ -58,14 +66,15 @@ class Export:
         }
 
 
-def exported(plan: Plan, target: Target) -> Export:
+def exported(plan: Plan, target: Target, lists: ExportedLists = "padded") -> Export:
     """Raises a UsageError that names every feature which the target cannot give exactly."""
+    check_form(lists, get_args(ExportedLists))
     attempt = _Attempt(plan, target)
     if refusals := attempt.refusals():
         lines = "".join(f'\n  "{feature}": {reason}.' for feature, reason in refusals.items())
         advice = "Export the other specs with --spec, or with `select` in Python. These may need a spec of their own."
         raise UsageError(f"{target.name} cannot give these features exactly:{lines}\n{advice}", option="spec")
-    export = attempt.export()
+    export = attempt.export(lists)
     require(export.inputs, "The spec reads no column, so an export could not tell how many rows there are.")
     return export
 
@@ -94,7 +103,7 @@ class _Attempt:
                 found[node.feature] = reason
         return found
 
-    def export(self) -> Export:
+    def export(self, lists: ExportedLists) -> Export:
         plan = self._plan
         slots = zip(plan.layout.slots, plan.outputs, strict=True)
         entries, checks = merged(
@@ -102,10 +111,14 @@ class _Attempt:
         )
         checks += [check for some in self._trace.checks.values() for check in some]
         features = parsed_features(plan)
-        outputs = {}
+        outputs: dict[str, Value] = {}
+        keys_of_lists = {}
         for name, feature in features.items():
-            for suffix, value in _outputs(feature, entries):
-                outputs[free_key(name + suffix, features) if suffix else name] = self._lowered(value)
+            parts = _outputs(name, feature, entries, lists)
+            own = {free_key(name + end, features) if end else name: self._lowered(value) for end, value in parts}
+            outputs |= own
+            if isinstance(feature, VariableLengthFeature):
+                keys_of_lists[name] = list(own)
         causes = {self._lowered(check.bad): check.cause for check in reversed(checks)}
         needed = list(in_order([*outputs.values(), *causes]))
         for value in (value for value in needed if value.op == "checked"):
@@ -117,9 +130,8 @@ class _Attempt:
         inputs = [one for one in self._source.inputs.values() if not names.isdisjoint(one.tensors)]
         inputs = inputs or list(self._source.inputs.values())[:1]  # It tells how many rows there are.
         _check_names(inputs)
-        return Export(
-            inputs, outputs, [Check(*pair) for pair in reversed(causes.items()) if not is_constant(pair[0], False)]
-        )
+        checks = [Check(*pair) for pair in reversed(causes.items()) if not is_constant(pair[0], False)]
+        return Export(inputs, outputs, checks, keys_of_lists)
 
     def _reason_against(self, name: str) -> str | None:
         shape = self._plan.shapes[name]
@@ -145,13 +157,15 @@ class _Attempt:
         return None
 
 
-def _outputs(feature: WantedFeature, entries: Mapping[str, FeatureInOps]) -> Iterator[tuple[str, Value]]:
+def _outputs(
+    name: str, feature: WantedFeature, entries: Mapping[str, FeatureInOps], lists: ExportedLists
+) -> Iterator[tuple[str, Value]]:
     """Each after what its key adds to the feature's name."""
     if isinstance(feature, SparseFeature):
         columns, values = entries[feature.index_keys[0]].value, entries[feature.value_key].value
         block = Hot(columns, ops.item_at(values, values, ops.position(columns)))
         width = int(np.prod(feature.size))
-        yield "", _padded(with_zeros(block, width), 0.0, width)
+        yield "", _padded(with_zeros(block, width), 0.0, [width])
         return
     entry = entries[feature.key]
     if isinstance(feature, PresenceFeature):
@@ -160,19 +174,27 @@ def _outputs(feature: WantedFeature, entries: Mapping[str, FeatureInOps]) -> Ite
         defaults = default_values(feature)
         default = "" if entry.value.type == "text" else 0 if defaults is None else defaults[0].item()
         if feature.shape:
-            yield "", _padded(entry.value, float(default), feature.shape[0])
+            yield "", _padded(entry.value, float(default) if entry.value.type == "float" else default, feature.shape)
         else:
             is_filled = entry.is_zero_if_absent and default == 0
             yield "", entry.value if is_filled else ops.where(entry.absent, default, entry.value)
     else:
-        items = entry.items
-        blank = {"float": 0.0, "int": 0}.get(entry.value.type, "")
-        yield "", _padded(spread(items.along, items.values), blank, None)
-        yield "_length", ops.count(items.along)
+        along = entry.items.along
+        items = spread(along, entry.items.values)
+        if lists == "ragged":
+            yield "_values", make("all_items", items.type, items)
+            yield "_offsets", make("starts", "int", items)
+            return
+        pad = {"float": 0.0, "int": 0}.get(items.type, "")
+        if items.type == "int" and lists == "padded":
+            pad = int(padding_of(name, np.dtype(np.int64)))
+        yield "", _padded(items, pad, [])
+        yield "_length", ops.count(along)
 
 
-def _padded(items: Value, pad: object, width: int | None) -> Value:
-    return make("padded", items.type, items, facts=(pad, width))
+def _padded(items: Value, pad: object, shape: Sequence[int]) -> Value:
+    """Without a shape, each row is as long as the longest."""
+    return make("padded", items.type, items, facts=(pad, math.prod(shape) if shape else None, tuple(shape)))
 
 
 def _check_names(inputs: list[ExportInput]) -> None:
