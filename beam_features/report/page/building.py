@@ -132,7 +132,7 @@ class _Builder:
     def _findings(self) -> Iterator[Finding]:
         rows = kept_rows(self._counts)
         if not rows:
-            yield Finding(Severity.PROBLEM, 2, "(rows)", "There are no rows.")
+            yield Finding(Severity.PROBLEM, 3, "(rows)", "There are no rows.")
         subjects = [side.subject for side in self._sides]
         for name in self._names:
             if column := column_of(self._described, name):

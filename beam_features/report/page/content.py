@@ -95,7 +95,7 @@ class Severity(IntEnum):
 class Finding:
     level: Severity
     weight: float
-    """How much of the data it concerns, from 0 to 1. It orders the findings of one level."""
+    """It orders the findings of one level: the share of the data concerned, and more where data is absent."""
     subject: str
     text: str
     advice: str = ""

@@ -204,7 +204,7 @@ def _figures(feature: FeatureProfile) -> tuple[dict[str, str], dict[str, str]]:
 def _sparse_card(derivation: Derivation, sides: Sequence[FeatureSide], showing: Showing) -> Card:
     own = {side.colour: side.sparse_blocks.get(derivation.name) for side in sides} | {sides[0].colour: derivation}
     tallies = {side.colour: _column_counts(one, side.profile) for side in sides if (one := own[side.colour])}
-    figures = {}
+    figures: dict[tuple[int | None, str], list[dict[str, str]]] = {}
     for side in (side for side in sides if side.colour in tallies):
         counts, total = tallies[side.colour]
         used = f"{len(counts):,}" if sum(counts.values()) == total else f"over {len(counts):,}"

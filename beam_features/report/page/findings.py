@@ -115,12 +115,13 @@ def of_periods(rows: Mapping[str, int]) -> Iterator[Finding]:
 def _mostly_missing(name: str, missing: int, rows: int) -> Iterator[Finding]:
     present = rows - missing
     if not present:
-        yield Finding(Severity.PROBLEM, 1, name, "Empty: no row has a value.", "Check its source, or leave it out.")
+        yield Finding(Severity.PROBLEM, 2, name, "Empty: no row has a value.", "Check its source, or leave it out.")
     elif missing > _MOST * rows:
         text = (
             f"{percent(missing / rows)} missing: only {present:,} of {rows:,} rows {'has' if present == 1 else 'have'}"
         )
-        yield _by_share(missing / rows, _NEARLY_ALL, name, f"{text} a value.")
+        level = Severity.PROBLEM if missing >= _NEARLY_ALL * rows else Severity.CHECK
+        yield Finding(level, 1 + missing / rows, name, f"{text} a value.")
 
 
 def _spellings(
