@@ -15,7 +15,7 @@ from beam_features.report.page.lineage import Derivation
 from beam_features.report.page.trends import column_trends
 from beam_features.report.page.wording import counted, listed
 from beam_features.report.profile import Profile
-from beam_features.report.subject import Subject, SubjectPart
+from beam_features.report.subject import Subject, SubjectPart, period_names
 
 _COLOURS = 4
 _VALUES_IN_ALL = 100_000
@@ -190,7 +190,7 @@ class _Builder:
     def _notes(self) -> Iterator[str]:
         subject = self._subject
         lacking = [name_of(part) for part in subject.parts if part.summary is None]
-        why = "It was written without statistics, by an earlier release, or by another tool."
+        why = "A job stores them with statistics: true. Earlier releases did not."
         if not self._described.parts:
             yield f"This data set has no raw statistics, so the page describes its features as written. {why}"
         elif lacking:
@@ -226,7 +226,8 @@ def _draws_splits(subject: Subject) -> bool:
 
 def _sides(subject: Subject, against: Subject | None) -> list[Side]:
     if against:
-        return [Side(0, subject.path, subject), Side(1, against.path, against)]
+        names = period_names([subject.path, against.path])
+        return [Side(colour, names[one.path] or one.path, one) for colour, one in enumerate([subject, against])]
     if not _draws_splits(subject):
         return [Side(0, subject.path, subject)]
     parts = enumerate(by_size(subject.parts))

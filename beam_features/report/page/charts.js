@@ -6,6 +6,12 @@ const shareAt = (series, at) => (series.counts[at] ?? 0) / (series.total || 1);
 const greatestShare = (chart) => Math.max(...chart.series.map((one) => Math.max(...one.counts) / (one.total || 1)));
 const heightOf = (share) => HEIGHT * (1 - share);
 
+// A long text at an end of the axis must not stick out of its card.
+function anchorOf(share, text) {
+  if ((share > 0.96 && text.length > 4) || (share > 0.7 && text.length > 12)) return "last";
+  return share < 0.3 && text.length > 12 ? "first" : "";
+}
+
 function countAt(chart, series, at) {
   if (series.counts[at] === null) return "–";
   return (chart.estimated ? "≈ " : "") + whole(series.counts[at]);
@@ -29,7 +35,7 @@ function plot({ title, steps, xTicks, yTicks, marks, describe, resting }) {
   ]);
   const axis = xTicks.map(([share, text]) => [
     shape("line", { class: "axis", x1: along(share), x2: along(share), y1: HEIGHT, y2: HEIGHT + 4 }),
-    shape("text", { class: share > 0.96 && text.length > 4 ? "x last" : "x", x: along(share), y: HEIGHT + 17 }, text),
+    shape("text", { class: `x ${anchorOf(share, text)}`, x: along(share), y: HEIGHT + 17 }, text),
   ]);
   const base = shape("line", { class: "axis", x1: 0, x2: "100%", y1: HEIGHT, y2: HEIGHT });
   const svg = shape("svg", { width: "100%", height: HEIGHT + 22, "aria-hidden": true }, cursor, grid, marks, base, axis);
@@ -152,11 +158,13 @@ function trend({ title, lines, band, ticks, texts }) {
   const dots = (steps > 40 ? [] : lines).map(({ shares }, side) =>
     shares.map((share, at) => share !== null && shape("circle", { class: `bar side${side}`, cx: along((at + 0.5) / steps), cy: heightOf(share), r: 2.5 })),
   );
-  const marked = new Set([0, Math.floor((steps - 1) / 2), steps - 1]);
+  const longest = Math.max(...report.periods.map((name) => name.length));
+  const marked = new Set([0, longest > 11 ? 0 : Math.floor((steps - 1) / 2), steps - 1]);
+  const short = (name) => (name.length > 20 ? `${name.slice(0, 6)}…${name.slice(-13)}` : name);
   const made = plot({
     title,
     steps,
-    xTicks: [...marked].map((at) => [(at + 0.5) / steps, report.periods[at]]),
+    xTicks: [...marked].map((at) => [(at + 0.5) / steps, short(report.periods[at])]),
     yTicks: ticks,
     marks: [stretched, dots],
     describe: (at) => `${report.periods[at]}: ${texts[at]}`,

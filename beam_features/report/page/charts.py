@@ -13,7 +13,7 @@ from beam_features.describing.histogram import Histogram, histograms
 from beam_features.offsets import offsets_of
 from beam_features.report.page.axes import ticks_of
 from beam_features.report.page.content import Bars, Chart
-from beam_features.report.page.wording import in_full
+from beam_features.report.page.wording import in_full, rounded
 from beam_features.summaries.quantiles import Quantiles
 
 _MOST_NAMED_BARS = 12
@@ -76,6 +76,9 @@ def histogram(
         for (side, points), one in zip(sides.items(), found, strict=True)
     ]
 
+    def middle(value: float) -> str:
+        return f"≈ {rounded(value, width)}" if estimated else in_full(value)
+
     def along(value: float) -> float:
         """A single value stands under the middle of its bar."""
         place = below + is_single / 2 + float(np.interp(value, edges, np.arange(len(edges))))
@@ -88,7 +91,7 @@ def histogram(
         estimated,
         ticks=[(along(value), text) for value, text in ticks],
         tails=[0] * below + [len(labels) - 1] * above,
-        median=None if median is None else (along(median), time_text(median) if of_times else in_full(median)),
+        median=None if median is None else (along(median), time_text(median) if of_times else middle(median)),
     )
 
 

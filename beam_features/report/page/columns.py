@@ -45,6 +45,8 @@ def column_card(name: str, sides: Sequence[Side], showing: Showing) -> Card:
     remarks = [HIDDEN] if kind == "label" and first.values and not showing.values else []
     if not first.exact:
         remarks.append(f"Figures with ≈ are estimates{_error_of(first)}.")
+    if first.numbers and first.numbers.whole and max(-first.numbers.least, first.numbers.greatest) > 2**53:
+        remarks.append("Numbers this large are described to 15 digits, so close ones count as one.")
     what = f"lists of {kind}s" if first.lengths else f"{kind}s"
     figures = Figures.of({(side.colour, side.name): _figures(column) for side, column in having})
     return Card(name, f"{what}, in UTC" if first.zoned else what, figures, charts, remarks, missing=first.missing_share)
@@ -112,7 +114,9 @@ def _figures(column: ColumnDescription) -> tuple[dict[str, str], dict[str, str]]
         least, greatest = ("earliest", "latest") if column.kind == "time" else ("min", "max")
         quartiles = {title: numbers.percentiles[at] for title, at in (("25%", 25), ("median", 50), ("75%", 75))}
         spread = {least: text(numbers.least)}
-        spread |= {title: ("" if numbers.exact else "≈ ") + text(value) for title, value in quartiles.items()}
+        for title, value in quartiles.items():
+            near = time_text(value) if column.kind == "time" else rounded(value, numbers.deviation)
+            spread[title] = text(value) if numbers.exact else f"≈ {near}"
         spread[greatest] = text(numbers.greatest)
         if column.kind == "time":
             days = (numbers.greatest - numbers.least) / _DAY

@@ -52,9 +52,9 @@ function missingMeter(share) {
 }
 
 function article(card) {
-  const drift = card.drift !== null && element("span", { className: "chip" }, `drift ${card.drift.toFixed(2)}`);
+  const drift = card.drift >= 0.005 && element("span", { className: "chip" }, `drift ${card.drift.toFixed(2)}`);
   const name = element("h3", {}, element("bdi", {}, card.name));
-  const made = element(
+  return element(
     "article",
     { tabIndex: -1, className: card.findings.length ? `level${card.findings[0].level}` : "" },
     box("title", name, quiet(card.kind), drift, missingMeter(card.missing)),
@@ -62,13 +62,12 @@ function article(card) {
     body(card),
     card.features.length > 0 && features(featuresOf(card)),
   );
-  return Object.assign(made, { card });
 }
 
 // Only some cards are made at a time, so the page is as quick with any number of columns.
 function showCards(count) {
   const shown = find("#cards").childElementCount;
-  filled(find("#cards"), matching.slice(shown, count).map(article));
+  filled(find("#cards"), matching.slice(shown, count).map((card) => (card.article ??= article(card))));
   const left = matching.length - find("#cards").childElementCount;
   find("#more").hidden = !left;
   find("#more").textContent = `Show ${whole(Math.min(left, 5 * CARDS_AT_ONCE))} more of ${whole(left)}`;
@@ -92,13 +91,12 @@ function search() {
 }
 
 function goTo(card) {
-  const shown = () => [...find("#cards").children].find((one) => one.card === card);
-  if (!shown()) {
+  if (!card.article?.isConnected) {
     find("#search").value = card.name;
     search();
   }
-  shown().scrollIntoView();
-  shown().focus({ preventScroll: true });
+  card.article.scrollIntoView();
+  card.article.focus({ preventScroll: true });
 }
 
 function link(index, name) {

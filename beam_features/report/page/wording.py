@@ -27,7 +27,7 @@ def rounded(value: float, spread: float = 0.0) -> str:
         return "0"
     if 0 < spread < min(1, abs(value) / 100) and math.isfinite(value):
         return in_full(value, min(math.ceil(math.log10(abs(value)) - math.log10(spread)) + 2, 12))
-    return number_text(value, grouped=abs(value) >= _GROUPED_FROM)
+    return number_text(round(value, 0) if abs(value) >= 1e5 else value, grouped=abs(value) >= _GROUPED_FROM)
 
 
 def percent(share: float) -> str:
