@@ -128,7 +128,7 @@ def describe_column(name: str, column: ColumnSummary) -> ColumnDescription:
         values=column.values,
         infinite=figures.infinite,
         distinct=labels.distinct + figures.distinct,
-        exact=not (labels.shortfall or figures.thinned),
+        exact=figures.are_counts_exact and not labels.shortfall,
         top=top or _top_numbers(figures, column.kind),
         shortfall=labels.shortfall,
         spellings=tuple(_label_counts(listed.take(group).to_pylist(), counts[group].tolist()) for group in groups),
@@ -189,7 +189,7 @@ def _label_counts(labels: Sequence[bytes], counts: Sequence[int]) -> tuple[Value
 
 
 def _top_numbers(figures: Figures, kind: ColumnKind) -> tuple[ValueCount, ...]:
-    if figures.thinned:
+    if not figures.are_counts_exact:
         return ()
     order = np.argsort(-figures.points.weights, kind="stable")[:TOP_VALUES]
     values = figures.points.values[order].tolist()

@@ -69,6 +69,7 @@ class ColumnSummary(Summary):
         summary = cls("label", len(missing), int(np.count_nonzero(missing)) - len(failures), len(failures))
         if isinstance(values, Lists):
             summary.lengths = NumberProfile.of(np.diff(values.offsets)[~missing].astype(np.float64), limit)
+        while isinstance(values, Lists):
             values = values.items
         if isinstance(values, Times):
             summary.kind = "time"

@@ -28,14 +28,14 @@ class Bins:
         self._parts: list[tuple[Indices, Indices]] = [(np.zeros(0, np.int64), np.zeros(0, np.int64))]
         self._waiting = 0
 
-    def add_sorted(self, feature: int, values: Singles) -> None:
-        """Count one feature's finite, sorted values."""
+    def add_sorted(self, feature: int, values: Singles, counts: Indices) -> None:
+        """Count one feature's finite, distinct, sorted values."""
         self._make_room(feature)
         cleared = bits_to_clear(values, self._limit, int(self._cleared[feature]))
         self._cleared[feature] = cleared
         starts = bin_starts(values, cleared)
         cells = feature << 32 | values[starts].view(np.uint32).astype(np.int64)
-        self._append(cells, np.diff(starts, append=len(values)))
+        self._append(cells, np.add.reduceat(counts, starts))
 
     def add_scattered(self, features: Indices, values: Singles) -> None:
         """Count finite values, each for its own feature."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from beam_features._kernel import table
 from beam_features.offsets import Indices, Numbers
-from beam_features.records.binary import binary_of
+from beam_features.records.binary import binary_of, to_binary
 from beam_features.records.columns import FeatureColumn, FeatureKind, FeatureValues, Keys
 from beam_features.records.feature_types import FeatureType
 from beam_features.statistics.bins import Bins, Singles
 from beam_features.statistics.totals import Grouping, Totals, combine_totals
+from beam_features.summaries.binning import run_starts
 from beam_features.summaries.frequent_labels import FrequentLabels
 from beam_features.summaries.moments import Moments
 
@@ -26,6 +27,18 @@ MOST_LABELS = 4096
 """The counts of a feature of bytes are exact up to this many distinct values."""
 _KINDS = len(FeatureKind)
 _MOST_WAITING = 4096
+_MOST_HELD_BYTES = 1 << 24
+_BYTES_PER_BATCH = 256
+_EXACT_IN_SINGLES = 2**24
+
+
+class _Held(NamedTuple):
+    """One batch of one feature."""
+
+    values: FeatureValues
+    entries: int
+    shortest: int
+    longest: int
 
 
 class Statistics:
@@ -41,6 +54,8 @@ class Statistics:
         self._totals = [Totals(np.zeros(0), 0, 0, 0, 0).matrix()]
         self._waiting = 0
         self._bins = Bins()
+        self._held: dict[tuple[str, FeatureKind], list[_Held]] = defaultdict(list)
+        self._held_bytes = 0
         self._texts: dict[int, FrequentLabels] = defaultdict(partial(FrequentLabels, MOST_LABELS))
 
     def add(self, columns: Sequence[FeatureColumn], rows: int) -> None:
@@ -48,12 +63,16 @@ class Statistics:
         self.rows += rows
         with np.errstate(over="ignore", invalid="ignore"):
             for column in columns:
-                if column.entries and column.kind is not FeatureKind.NONE:
-                    totals = self._add_single(column) if column.key_ids is None else self._add_scattered(column)
-                    self._append(totals.matrix())
+                if not column.entries or column.kind is FeatureKind.NONE:
+                    continue
+                if column.key_ids is None:
+                    self._hold(column)
+                else:
+                    self._append(self._add_scattered(column).matrix())
 
     def merge(self, other: "Statistics") -> "Statistics":
-        """The statistics of both. It changes `self`, but never `other`."""
+        """The statistics of both. It changes `self`, but never what `other` says."""
+        other._count_held()
         numbers = (self._number(other._name_array())[:, None] + np.arange(_KINDS)).ravel()
         totals = np.concatenate(other._totals, axis=1)
         totals[0] = numbers[totals[0].astype(np.int64)]
@@ -68,6 +87,7 @@ class Statistics:
         """The features of `types`, in order, then any others, by name."""
         from beam_features.statistics import proto  # Slow to load.
 
+        self._count_held()
         self._settle()
         names = self._name_array().cast(pa.large_string()).to_pylist()
         features, low, high, counts = self._bins.contents()
@@ -88,6 +108,7 @@ class Statistics:
         return bytes(self.to_proto(types).SerializeToString(deterministic=True))
 
     def __getstate__(self) -> dict[str, Any]:
+        self._count_held()
         self._settle()
         self._bins.settle()
         return {**vars(self), "_names": self._name_array()}
@@ -96,8 +117,8 @@ class Statistics:
         vars(self).update(state, _names=table.create())
         self._number(state["_names"])
 
-    def _add_single(self, column: FeatureColumn) -> Totals:
-        feature = int(self._number(_as_array(column.keys)[:1])[0]) + column.kind
+    def _hold(self, column: FeatureColumn) -> None:
+        """A feature's batches are counted together, since each count has a cost of its own."""
         values = column.values
         shortest = longest = 1
         if column.value_offsets is not None:
@@ -105,27 +126,48 @@ class Statistics:
             shortest = lengths.min()
             longest = lengths.max()
             values = values[column.value_offsets[0] : column.value_offsets[-1]]
-        counted = feature, column.entries, len(values), shortest, longest
-        if column.kind is FeatureKind.BYTES:
-            self._texts[feature].merge(FrequentLabels.of(values, MOST_LABELS))
-        if column.kind is FeatureKind.BYTES or not len(values):
+        self._held[column.keys.names[0], column.kind].append(_Held(values, column.entries, shortest, longest))
+        self._held_bytes += values.nbytes + _BYTES_PER_BATCH
+        if self._held_bytes > _MOST_HELD_BYTES:
+            self._count_held()
+
+    def _count_held(self) -> None:
+        held = self._held
+        self._held = defaultdict(list)
+        self._held_bytes = 0
+        numbers = self._number(to_binary([name.encode() for name, _ in held])).tolist()
+        with np.errstate(over="ignore", invalid="ignore"):
+            for number, ((_, kind), batches) in zip(numbers, held.items(), strict=True):
+                self._append(self._add_single(number + kind, kind, batches).matrix())
+
+    def _add_single(self, feature: int, kind: FeatureKind, batches: Sequence[_Held]) -> Totals:
+        parts, entries, shortest, longest = zip(*batches, strict=True)
+        count = sum(map(len, parts))
+        counted = feature, sum(entries), count, min(shortest), max(longest)
+        if kind is FeatureKind.BYTES:
+            for part in parts:
+                self._texts[feature].merge(FrequentLabels.of(part, MOST_LABELS))
+        if kind is FeatureKind.BYTES or not count:
             return Totals(*counted)
-        ordered = _singles(values)
+        ordered = np.concatenate(parts, dtype=np.float32, casting="unsafe")
         ordered.sort()
         first, zero, positive, end, nan = ordered.searchsorted(_LANDMARKS).tolist()
-        if column.kind is FeatureKind.INT64:
-            finite = values.astype(np.float64)
+        starts = run_starts(ordered[first:end])
+        distinct = _singles(ordered[first:end][starts])
+        counts = np.diff(starts, append=end - first)
+        if len(distinct):
+            self._bins.add_sorted(feature, distinct, counts)
+        low = ordered[0] + 0 if nan else np.inf
+        high = ordered[nan - 1] + 0 if nan else -np.inf
+        if kind is FeatureKind.INT64 and max(-low, high) >= _EXACT_IN_SINGLES:
+            values = np.concatenate(parts)
             low = values.min()
             high = values.max()
+            moments = Moments.of(values.astype(np.float64))
         else:
-            finite = ordered[first:end].astype(np.float64)
-            low = ordered[0] if nan else np.inf
-            high = ordered[nan - 1] if nan else -np.inf
-        if len(finite):
-            self._bins.add_sorted(feature, ordered[first:end])
-        moments = Moments.of(finite)
+            moments = Moments.of(distinct.astype(np.float64), counts)
         zeros = positive - zero
-        nans = len(values) - nan
+        nans = count - nan
         return Totals(*counted, moments.count, moments.mean, moments.deviation, low, high, zeros, nans)
 
     def _add_scattered(self, column: FeatureColumn) -> Totals:

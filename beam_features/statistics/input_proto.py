@@ -78,7 +78,9 @@ def _fill(feature: statistics_pb2.FeatureNameStatistics, column: ColumnSummary) 
         feature.custom_stats.add(name=proto.INFINITE, num=figures.infinite)
     if figures.moments.count:
         _fill_numbers(feature.num_stats, figures)
-        feature.custom_stats.add(name="distinct_estimate" if figures.thinned else "distinct", num=figures.distinct)
+        feature.custom_stats.add(
+            name="distinct" if figures.are_counts_exact else "distinct_estimate", num=figures.distinct
+        )
     if column.kind == "time":
         feature.custom_stats.add(name="unit", str="seconds since 1970")
 

@@ -143,7 +143,8 @@ class _Conversion:
         contents = DataSetContents(gaps=gaps_of(opened.sources))
         for name in _SIDECARS:
             found = opened.sidecars(name)
-            if len(found) > 1:
+            describes_other_rows = name == names.INPUT_STATISTICS and len(opened.data_sets) != 1
+            if len(found) > 1 or (found and describes_other_rows):
                 left_out.append(name)
             elif found:
                 ((path, content),) = found.items()

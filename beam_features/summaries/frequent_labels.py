@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from beam_features._kernel import hashes
+from beam_features.kinds.raw import nulls_of
 from beam_features.plain import from_plain, to_plain
 from beam_features.summaries.counts import Counts
 from beam_features.summaries.distinct import Distinct
@@ -131,8 +132,10 @@ def shown_label(label: bytes) -> str:
 
 
 def _lengths(labels: pa.Array) -> NDArray[np.integer]:
+    """0 for a null. Arrow's own `fill_null` would cost as much as counting the labels."""
     lengths = pc.binary_length(labels)
-    return np.asarray(lengths.fill_null(0) if labels.null_count else lengths)
+    numbers = np.frombuffer(lengths.buffers()[1], f"i{lengths.type.byte_width}")[lengths.offset :][: len(lengths)]
+    return numbers * ~nulls_of(labels) if labels.null_count else numbers
 
 
 def _shortened(labels: pa.Array, lengths: NDArray[np.integer]) -> pa.Array:

@@ -18,14 +18,14 @@ class Moments(Summary):
     deviation: float = 0.0
 
     @classmethod
-    def of(cls, column: NDArray[np.float64]) -> "Moments":
-        """Summarize the values that are not NaN."""
+    def of(cls, column: NDArray[np.float64], weights: NDArray[np.int64] | None = None) -> "Moments":
+        """Summarize the values that are not NaN. With `weights`, which say how often each occurs, none may be NaN."""
         values = column
         low = float(column.min(initial=math.inf))
         if math.isnan(low):
             values = column.compress(~np.isnan(column))
             low = float(values.min(initial=math.inf))
-        if not (count := len(values)):
+        if not (count := len(values) if weights is None else int(weights.sum())):
             return cls()
         high = float(values.max())
         if low == high:
@@ -34,9 +34,10 @@ class Moments(Summary):
         if not 1e-100 < max(-low, high) < 1e100:  # Squares could overflow or vanish.
             unit = 2.0 ** (math.frexp(max(-low, high))[1] - 1)  # A power of two divides exactly.
             values = values / unit
-        mean = float(values.sum()) / count
+        mean = float((values if weights is None else values * weights).sum()) / count
         gaps = values - mean
-        return cls(count, mean * unit, math.sqrt(np.square(gaps, out=gaps).sum() / count) * unit)
+        squares = np.square(gaps, out=gaps) if weights is None else gaps * gaps * weights
+        return cls(count, mean * unit, math.sqrt(squares.sum() / count) * unit)
 
     def merge(self, other: "Moments") -> "Moments":
         if not self.count or not other.count:

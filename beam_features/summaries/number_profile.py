@@ -35,11 +35,10 @@ class Figures:
         column.sort()
         first = column.searchsorted(-np.inf, "right")
         end, nan = column.searchsorted([np.inf, np.nan])
-        finite = column[first:end]
-        points = Quantiles.of_sorted(finite)
+        points = Quantiles.of_sorted(column[first:end])
         zeros = int(points.weights[points.values == 0].sum())
         fractional = bool((points.values != np.floor(points.values)).any())
-        return cls(points, Moments.of(finite), zeros, int(first + nan - end), fractional)
+        return cls(points, Moments.of(points.values, points.weights), zeros, int(first + nan - end), fractional)
 
     @classmethod
     def of_repeated(cls, value: float, count: int) -> "Figures":
@@ -58,8 +57,13 @@ class Figures:
         )
 
     @property
+    def are_counts_exact(self) -> bool:
+        """Beyond 2**53, one float stands for several whole numbers."""
+        return self.thinned is None and bool(np.abs(self.points.values).max(initial=0) < 2**53)
+
+    @property
     def distinct(self) -> int:
-        """Exact unless `thinned`. Then it is an estimate, whose standard error is 1.6%."""
+        """Once the points are thinned, it is an estimate whose standard error is 1.6%."""
         listed = len(self.points.values)
         return max(min(round(self.thinned.estimate), self.moments.count), listed) if self.thinned else listed
 

@@ -14,8 +14,8 @@ from beam_features.records.columns import FeatureColumn, FeatureKind, Keys
 from beam_features.records.example_decoding import decode_examples
 from beam_features.records.example_encoding import encode_examples
 from beam_features.records.feature_types import FeatureType
-from beam_features.statistics import bins, texts
-from beam_features.statistics.collector import Statistics
+from beam_features.statistics import bins
+from beam_features.statistics.collector import MOST_LABELS, Statistics
 from beam_features.statistics.distribution import Distribution
 from tests.conftest import ROOT
 
@@ -104,7 +104,9 @@ def test_the_distance_is_kolmogorov_and_smirnovs_or_a_little_less():
     r = np.random.default_rng(0)
     a, b = r.normal(size=5000), r.normal(0.3, 1.2, size=300)
     exact = ks_2samp(a, b).statistic
-    assert exact - 0.02 < fine(gathered(column_of(a))).distance(fine(gathered(column_of(b)))) <= exact + 1e-9
+    one, other = (fine(gathered(column_of(values))) for values in (a, b))
+    found = max(np.diff(shares, axis=0).max() for shares in (one.shares_beside(other), other.shares_beside(one)))
+    assert exact - 0.02 < found <= exact + 1e-9
 
 
 def test_many_features_share_a_budget_of_bins(monkeypatch):
@@ -141,7 +143,7 @@ def test_few_texts_are_counted_exactly():
 def test_many_texts_are_counted_within_the_stated_bounds():
     values = np.random.default_rng(0).zipf(1.1, 100_000).astype(str)
     stats, truth = gathered(*(column_of(pa.array(part)) for part in np.split(values, 10))).string_stats, Counter(values)
-    assert len(truth) > 5 * texts.MOST_VALUES
+    assert len(truth) > 5 * MOST_LABELS
     assert stats.unique == pytest.approx(len(truth), rel=0.05)
     assert all(0 <= truth[top.value] - top.frequency <= len(values) / 2048 for top in stats.top_values)
     assert [top.value for top in stats.top_values[:5]] == [value for value, _ in truth.most_common(5)]
