@@ -1,8 +1,8 @@
 """Serialized Examples to numpy arrays."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache, partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,12 @@ import pyarrow as pa
 from beam_features._kernel import parse
 from beam_features._kernel.constants import MALFORMED, WRONG_COUNT, WRONG_KIND
 from beam_features.errors import FormatError, require, suggest
-from beam_features.offsets import Indices, owners
+from beam_features.offsets import Indices, offsets_of, owners
 from beam_features.parsing.arrays import Array, dtype_name, flat_strings, to_objects
 from beam_features.parsing.features import (
     DTYPES,
     FixedLengthFeature,
+    ListOfListsFeature,
     PresenceFeature,
     Request,
     SparseFeature,
@@ -26,9 +27,14 @@ from beam_features.parsing.features import (
     listed,
     requests_of,
 )
-from beam_features.parsing.sparse import SparseArray, SparseList, sparse_of_lists
+from beam_features.parsing.list_forms import Column, ListForm, check_form, in_form, singles_of, with_lengths
+from beam_features.parsing.nested import check_lengths
+from beam_features.parsing.ragged import RaggedArray
+from beam_features.parsing.sparse import SparseArray
+from beam_features.records.binary import to_binary
 from beam_features.records.columns import FeatureKind, FeatureValues
 from beam_features.records.example_decoding import NOT_AN_EXAMPLE, decode_examples, values_of
+from beam_features.records.feature_lists import as_examples, is_of_feature_list
 
 Describe = Callable[[int], str]
 
@@ -64,31 +70,60 @@ def batch_of(serialized: Any, debug_names: Sequence[str] | None) -> tuple[pa.Arr
 class ExampleParser:
     """Features, prepared once for the kernel."""
 
-    def __init__(self, features: WantedFeatures) -> None:
+    def __init__(self, features: WantedFeatures, lists: ListForm = "sparse") -> None:
+        check_form(lists)
+        wanted = listed(features)
+        require(wanted, "There are no features to parse.")
         self.features = features
-        self._listed = listed(features)
-        require(self._listed, "There are no features to parse.")
-        self._requests = tuple(request for feature in self._listed for request in requests_of(feature))
+        self.lists = lists
+        self.gives_dicts = isinstance(features, Mapping)
+        self.by_key = dict(features) if isinstance(features, Mapping) else dict(enumerate(wanted))
+        """The features of a tuple or list have their positions as keys."""
+        self._requests = tuple(request for feature in wanted for request in requests_of(feature))
         self._plan = _plan(self._requests)
+        self._reads_feature_lists = any(is_of_feature_list(request.key) for request in self._requests)
+        self._scalar_types = list(map(_scalar_type, wanted))
+
+    @cached_property
+    def keys(self) -> list[Any]:
+        """Those of a result, in which padded lists have their lengths."""
+        return list(self.columns(to_binary([]), str))
 
     def parse(self, records: pa.Array, describe: Describe) -> Any:
-        return arranged(self.features, self._arrays(records, describe))
+        return self.batch(self.columns(records, describe))
 
     def parse_each(self, records: pa.Array, describe: Describe) -> Iterator[Any]:
         """One result for each record, without a batch axis."""
-        rows = map(_without_batch_axis, self._listed, self._arrays(records, describe))
-        return (arranged(self.features, row) for row in zip(*rows, strict=True))
+        columns = self.columns(records, describe)
+        rows = zip(*(singles_of(column, self.lists, key) for key, column in columns.items()), strict=True)
+        if self.gives_dicts:
+            return map(dict, map(zip, repeat(list(columns)), rows))
+        return map(partial(arranged, self.features), rows)
 
-    def _arrays(self, records: pa.Array, describe: Describe) -> list[Array | SparseArray]:
+    def columns(self, records: pa.Array, describe: Describe) -> dict[Any, Column]:
+        if self._reads_feature_lists:
+            records = as_examples(records, describe)
         selected, fault = parse.select(records, *self._plan)
         if selected is None:
             assert fault
             raise FormatError(self._explain(records, describe, *fault))
-        columns = (
-            (values_of(request.kind, data, ends), offsets)
-            for request, (data, ends, offsets) in zip(self._requests, selected, strict=True)
-        )
-        return [_feature_array(feature, columns, len(records), describe) for feature in self._listed]
+        buffers = zip(self._requests, selected, strict=True)
+        others = ((values_of(request.kind, data, ends), offsets) for request, (data, ends, offsets) in buffers)
+        columns: dict[Any, Column] = {}
+        for (key, feature), scalar_type in zip(self.by_key.items(), self._scalar_types, strict=True):
+            if scalar_type is not None:
+                _, (data, _, _) = next(buffers)
+                columns[key] = np.frombuffer(data, scalar_type)
+            else:
+                columns[key] = _column(feature, others, len(records), describe)
+        return with_lengths(columns) if self.lists == "padded" else columns
+
+    def batch(self, columns: Mapping[Any, Column]) -> Any:
+        return self.arranged(in_form(columns, self.lists))
+
+    def arranged(self, results: dict[Any, Any]) -> Any:
+        """In the features' own kind of container."""
+        return results if self.gives_dicts else arranged(self.features, results.values())
 
     def _explain(self, records: pa.Array, describe: Describe, problem: int, row: int, number: int, found: int) -> str:
         if problem == MALFORMED:
@@ -120,9 +155,17 @@ def _plan(requests: tuple[Request, ...]) -> tuple[pa.Array, Indices, pa.Array]:
     return pa.array(keys, pa.string()), np.array([kinds, widths], np.int64).T.copy(), pa.array(defaults, pa.binary())
 
 
-def _feature_array(
+def _scalar_type(feature: WantedFeature) -> np.dtype[Any] | None:
+    """Most features are one number, whose buffer is their column."""
+    if not isinstance(feature, FixedLengthFeature) or feature.shape:
+        return None
+    kind = requests_of(feature)[0].kind
+    return None if kind is FeatureKind.BYTES else DTYPES[kind]
+
+
+def _column(
     feature: WantedFeature, columns: Iterator[tuple[FeatureValues, bytearray]], rows: int, describe: Describe
-) -> Array | SparseArray:
+) -> Column:
     values, cuts = next(columns)
     if isinstance(feature, PresenceFeature):
         _, filled_cuts = next(columns)
@@ -134,7 +177,13 @@ def _feature_array(
         return values.reshape(rows, *feature.shape) if feature.shape else values
     offsets = np.frombuffer(cuts, np.int64)
     if isinstance(feature, VariableLengthFeature):
-        return sparse_of_lists(values, offsets)
+        return RaggedArray(values, offsets[:-1])
+    if isinstance(feature, ListOfListsFeature):
+        stored_lengths, length_cuts = next(columns)
+        lengths = np.asarray(stored_lengths, np.int64)
+        list_offsets = np.frombuffer(length_cuts, np.int64)
+        check_lengths(feature, offsets, lengths, list_offsets, describe)
+        return RaggedArray(RaggedArray(values, offsets_of(lengths)[:-1]), list_offsets[:-1])
     return _sparse(feature, values, offsets, columns, describe)
 
 
@@ -166,16 +215,3 @@ def _sparse(
         places = places[order]
         values = values[order]
     return SparseArray(places, values, np.array([len(offsets) - 1, *sizes]))
-
-
-def _without_batch_axis(feature: WantedFeature, batch: Array | SparseArray) -> Iterator[Array | SparseArray]:
-    if not isinstance(batch, SparseArray):
-        yield from (batch[row, ...] for row in range(len(batch)))
-        return
-    cuts = np.searchsorted(batch.indices[:, 0], np.arange(batch.dense_shape[0] + 1)).tolist()
-    for start, end in pairwise(cuts):
-        entries = batch.indices[start:end, 1:], batch.values[start:end]
-        if isinstance(feature, SparseFeature):
-            yield SparseArray(*entries, np.array(feature.size))
-        else:
-            yield SparseList(*entries, np.array([end - start]))

@@ -21,6 +21,7 @@ DTYPES: dict[ValueType, Any] = {"float": np.float64, "int": np.int64, "bool": np
 STRUCTURAL_OPS = frozenset(
     {"constant", "input", "input_items", "checked", "span", "stack", "position", "count", "spread", "total"}
     | {"total_before", "item_at", "positions_of", "distinct", "totals_by", "with_zeros", "padded"}
+    | {"all_items", "starts"}
 )
 _DEEPEST_SHARED = 24
 
@@ -246,6 +247,12 @@ class TensorProgram(ABC):
     def _op_count(self, _: Value, along: Value) -> Tensor:
         return self.axis(along).counts
 
+    def _op_starts(self, _: Value, along: Value) -> Tensor:
+        return self.axis(along).starts
+
+    def _op_all_items(self, _: Value, items: Value) -> Tensor:
+        return self.tensor(items)
+
     def _op_spread(self, _: Value, along: Value, spread: Value) -> Tensor:
         return self.full(spread, along.axis)
 
@@ -294,10 +301,11 @@ class TensorProgram(ABC):
         return self.primitive("segment", self.tensor(values), cells, self.axis(value).size, "float", "add")
 
     def _op_padded(self, value: Value, items: Value) -> Tensor:
-        pad, width = value.facts
+        pad, width, shape = value.facts
         axis = self.axis(items)
         if width and width == axis.width:
-            return self.primitive("reshape", self.tensor(items), [-1, width])
+            return self.primitive("reshape", self.tensor(items), [-1, *shape])
         longest = self.primitive("longest", axis.counts) if width is None else self.constant(width, "int")
         starts, counts = (self.primitive("reshape", part, [-1, 1]) for part in (axis.starts, axis.counts))
-        return self._picked(items, starts, counts, self.range(longest), pad)
+        matrix = self._picked(items, starts, counts, self.range(longest), pad)
+        return self.primitive("reshape", matrix, [-1, *shape]) if len(shape) > 1 else matrix
