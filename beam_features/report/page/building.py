@@ -173,7 +173,9 @@ class _Builder:
         worst = max(failed, key=lambda one: one.drift or 0)
         feature = written.feature
         quotes = self._showing.values or bool(feature and feature.distribution and not feature.is_id)
-        part = worst.feature if self._showing.values and len(written.keys) > 1 else written.card.name
+        part = written.card.name
+        if self._showing.values and written.derivation and not written.derivation.placed.is_pair:
+            part = written.derivation.placed.names[worst.feature]
         where = f" in the feature {part}" if columns or part != name else ""
         yield drifting.finding(name, worst, where, quotes=quotes)
 
