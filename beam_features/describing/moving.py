@@ -68,6 +68,8 @@ def _of_labels(word: str, now: FrequentLabels, earlier: FrequentLabels, column: 
         return None
     most = int(earlier.ranked()[1].max(initial=0)) + earlier.shortfall
     are_all_rare = most < earlier.count / 100
+    if are_all_rare and now.ranked()[1].max(initial=0) > max(now.count / 10, _MOST_ROWS_OF_EVENT):
+        return None  # No id of an event is so frequent.
     if word in _ID_WORDS and (are_all_rare or most <= _MOST_ROWS_OF_EVENT or earlier.distinct == 1):
         return "its labels are ids"
     return "its labels are ids" if are_all_rare and earlier.count <= 10 * earlier.distinct else None

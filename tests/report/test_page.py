@@ -256,6 +256,15 @@ def test_a_file_from_another_tool_needs_no_sidecars(tmp_path):
     assert found["totals"][0] == ["rows", "3"]
 
 
+def test_the_feature_lists_of_sequence_examples_are_shown(tmp_path):
+    clicks = {"feature": [{"int64_list": {"value": [step]}} for step in (7, 7, 9)]}
+    sequence = bf.SequenceExample(feature_lists={"feature_list": {"clicks": clicks}})
+    with bf.tfrecord.TFRecordWriter(tmp_path / "data.tfrecord") as writer:
+        writer.write(sequence.SerializeToString())
+    found = content(report(tmp_path / "data.tfrecord", into=tmp_path))
+    assert bars(cards(found)["clicks (feature list)"]) == {"7": 2, "9": 1}
+
+
 def test_records_that_are_not_examples_are_an_error(tmp_path):
     with bf.tfrecord.TFRecordWriter(tmp_path / "data.tfrecord") as writer:
         writer.write_batch([b"", b"\xff"])

@@ -39,8 +39,8 @@ class _Builder:
         self._sides = _sides(self._described, against and _described(against))
         self._feature_sides = [
             FeatureSide(colour, name, Profile.of(part.opened, part.path, max_record_bytes))
-            for colour, name, part in _feature_parts(subject, against)
-            if part.opened
+            for colour, name, side in _sides(subject, against)
+            if colour is not None and (part := _newest_part(side)).opened
         ]
         self._names = _column_names([side.subject for side in self._sides])
         cards = len(self._names) or sum(len(side.profile.features) for side in self._feature_sides[:1])
@@ -176,7 +176,7 @@ class _Builder:
         part = written.card.name
         if self._showing.values and written.derivation and not written.derivation.placed.is_pair:
             part = written.derivation.placed.names[worst.feature]
-        where = f" in the feature {part}" if columns or part != name else ""
+        where = f" in the feature {part}" if part != name else " in its feature" if columns else ""
         yield drifting.finding(name, worst, where, quotes=quotes)
 
     def _drift_without_card(self) -> Iterator[Finding]:
@@ -199,10 +199,12 @@ class _Builder:
             yield f"There are no raw statistics of {listed(lacking)}, so the columns' figures leave that out. {why}"
         if subject.periods and self._described.parts:
             yield f"The columns' figures cover all periods, from {subject.periods[0]} to {subject.periods[-1]}."
-        if len(subject.parts) > len(self._feature_sides) > 0 or (self._against and self._feature_sides[1:]):
-            drawn = [name_of(part) for _, _, part in _feature_parts(subject, self._against)]
-            if listed_parts := listed(list(filter(None, drawn)), _COLOURS):
-                yield f"The features' figures are those of {listed_parts}."
+        if self._described.parts and not self._names and kept_rows(self._counts):
+            yield "The job reads its rows only through functions of the whole record, so no raw column is known."
+        for side in _sides(subject, self._against):
+            if side.colour is not None and len(side.subject.parts) > 1 and not side.subject.is_raw:
+                whose = f" for {side.name}" if self._against else ""
+                yield f"The features' figures{whose} are those of {name_of(_newest_part(side.subject))}."
         yield from self._drifts.notes
         if not self._showing.values:
             yield "Labels, examples and the run's warnings are left out of this page."
@@ -236,8 +238,6 @@ def _sides(subject: Subject, against: Subject | None) -> list[Side]:
     return [Side(None, "all", subject), *(Side(at, name_of(one), Subject(subject.path, [one])) for at, one in parts)]
 
 
-def _feature_parts(subject: Subject, against: Subject | None) -> Iterator[tuple[int, str, SubjectPart]]:
-    """The statistics of features do not merge, and periods are fitted apart. So a side shows one part: its newest."""
-    for colour, name, side in _sides(subject, against):
-        if colour is not None:
-            yield colour, name, by_size(side.only(period=side.parts[-1].period).parts)[0]
+def _newest_part(subject: Subject) -> SubjectPart:
+    """The statistics of features do not merge, and periods are fitted apart. So a side shows those of one part."""
+    return by_size(subject.only(period=subject.parts[-1].period).parts)[0]

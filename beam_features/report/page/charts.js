@@ -153,7 +153,7 @@ function trend({ title, lines, band, ticks, texts }) {
     "svg",
     { viewBox: `0 0 ${steps} ${HEIGHT}`, preserveAspectRatio: "none", height: HEIGHT },
     shape("path", { class: "band side0", d: ranges.join("") }),
-    lines.map(({ shares }, side) => shape("path", { class: `line side${side}`, d: path(shares) })),
+    lines.map(({ shares }, side) => shape("path", { class: `line side${side}`, "stroke-width": steps > 90 ? 1 : 1.75, d: path(shares) })).reverse(),
   );
   const dots = (steps > 40 ? [] : lines).map(({ shares }, side) =>
     shares.map((share, at) => share !== null && shape("circle", { class: `bar side${side}`, cx: along((at + 0.5) / steps), cy: heightOf(share), r: 2.5 })),
@@ -166,7 +166,7 @@ function trend({ title, lines, band, ticks, texts }) {
     steps,
     xTicks: [...marked].map((at) => [(at + 0.5) / steps, short(report.periods[at])]),
     yTicks: ticks,
-    marks: [stretched, dots],
+    marks: [stretched, dots.reverse()],
     describe: (at) => `${report.periods[at]}: ${texts[at]}`,
     resting: [element("span", {}, title), lines.map(({ name }, side) => name && keyed(side, name))],
   });
