@@ -144,7 +144,9 @@ def test_one_flag_leaves_every_label_out(splits, tmp_path):
     raw = splits.parent / "rows.csv"
     for day, label in enumerate("aab"):
         write_csv(tmp_path / f"days/{day}.csv", {"x": [f"secret {label}", "secret"] * 100})
+    few = write_csv(tmp_path / "few.csv", {"x": ["secret c"] * 5})
     for path, *options in (
+        [few, "--against", tmp_path / "days/0.csv"],
         [splits],
         [splits / "test", "--against", splits / "train"],
         [splits / "test/part-*", "--against", splits / "train/part-*"],

@@ -206,7 +206,9 @@ class _Builder:
                 whose = f" for {side.name}" if self._against else ""
                 yield f"The features' figures{whose} are those of {name_of(_newest_part(side.subject))}."
         yield from self._drifts.notes
-        if not self._showing.values:
+        if self._showing.values:
+            yield from dict.fromkeys(f"Guessed: {guess}" for part in subject.parts for guess in part.guesses)
+        else:
             yield "Labels, examples and the run's warnings are left out of this page."
 
 

@@ -125,7 +125,7 @@ def _figures(column: ColumnDescription) -> tuple[dict[str, str], dict[str, str]]
             counts["mean"] = rounded(numbers.mean, numbers.deviation)
             counts["deviation"] = rounded(numbers.sample_deviation)
     elif column.top:
-        counts["top value"] = about + percent(column.top[0].rows / column.values)
+        counts["top share"] = about + percent(column.top[0].rows / column.values)
     if lengths := column.lengths:
         spread |= {"shortest": in_full(lengths.least), "mean length": rounded(lengths.mean)}
         spread["longest"] = in_full(lengths.greatest)
