@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Cut a real table into periods, and count how often `max_drift` stops a sound one and passes a spoiled one.
 
-    drift_gate.py FOLDER [--tables bike taxi] [--verbose]
+    drift_gate.py FOLDER [--tables bike taxi] [--histories ...] [--verbose]
 
 The folder holds chicago_taxi.csv and SeoulBikeData.csv. Each period is held against those before it that passed.
 """
@@ -23,6 +23,7 @@ from beam_features.kinds import LABEL, NUMBER, TIME
 
 MAX_DRIFT = 0.2
 FAULTS_TRIED = 50
+HISTORIES = ["all earlier", "a window of 28", "a fresh start after 5"]
 TAXI_CODES = ["pickup_community_area", "dropoff_community_area", "dropoff_census_tract", "trip_start_day"]
 
 
@@ -60,28 +61,37 @@ def alarms(now, earlier):
     return [one for one in drift(now, earlier) if (one.distance or 0) > MAX_DRIFT]
 
 
-def replay(table, times, faults, length, window, verbose):
+def replay(table, times, faults, length, history, verbose):
     kinds = {"M": TIME, "f": NUMBER, "i": NUMBER}
     columns = RawColumns({name: kinds.get(dtype.kind, LABEL) for name, dtype in table.dtypes.items()})
     periods = [rows for _, rows in table.groupby(times.dt.to_period(length))]
     passed = []
     earlier = InputSummary()
     stopped = []
+    counted = 0
     caught = Counter()
-    tried = range(1, len(periods), max(len(periods) // FAULTS_TRIED, 1))
+    tried = 0
     for number, rows in enumerate(periods):
         now = summary_of(rows, columns)
-        if window:
-            earlier = InputSummary.merged(passed[1 - window :])
-        if number in tried:
+        if history == "a window of 28":
+            earlier = InputSummary.merged(passed[-27:])
+        elif history == "a fresh start after 5" and number % 5 == 0:
+            earlier = InputSummary()
+        if not earlier.rows:
+            passed.append(now.as_period())
+            earlier = InputSummary.merged(passed[-1:])
+            continue
+        counted += 1
+        if counted % max(len(periods) // FAULTS_TRIED, 1) == 0:
+            tried += 1
             caught.update({name: bool(alarms(summary_of(f(rows), columns), earlier)) for name, f in faults.items()})
         if found := alarms(now, earlier):
             stopped.append(f"    period {number}, {len(rows)} rows, {found[0].column}: {found[0].sentence}")
             continue
         passed.append(now.as_period())
         earlier.merge(passed[-1])
-    print(f"  by {length}, window {window}: {len(stopped)} of {len(periods) - 1} sound periods stopped")
-    print("    of", len(tried), "spoiled:", ", ".join(f"{name} {count:d}" for name, count in caught.items()))
+    print(f"  by {length}, {history}: {len(stopped)} of {counted} sound periods stopped")
+    print("    of", tried, "spoiled:", ", ".join(f"{name} {count:d}" for name, count in caught.items()))
     if verbose:
         print(*stopped[:25], sep="\n")
 
@@ -91,12 +101,13 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--verbose", action="store_true", help="name the sound periods that are stopped")
     parser.add_argument("--tables", nargs="+", choices=["bike", "taxi"], default=["bike", "taxi"])
+    parser.add_argument("--histories", nargs="+", choices=HISTORIES, default=HISTORIES)
     args = parser.parse_args()
     for load in [{"bike": bike, "taxi": taxi}[name] for name in args.tables]:
         print(load.__name__, flush=True)
         for length in ("W", "D"):
-            for window in (None, 28):
-                replay(*load(args.folder), length, window, args.verbose)
+            for history in args.histories:
+                replay(*load(args.folder), length, history, args.verbose)
 
 
 if __name__ == "__main__":

@@ -91,7 +91,7 @@ def _refuse_other_formats(data: str, header: Sequence[str]) -> None:
     """Nearly any text can be read as a CSV file."""
     for start, what in _OTHER_FORMATS.items():
         if header and re.match(start, header[0]):
-            raise InputError(f"{data} is no CSV file, so there is no job. It starts like {what}.")
+            raise InputError(f"{data} is no CSV file. It starts like {what}.")
 
 
 def _refuse_unreadable(data: str, rows: int, unreadable: Sequence[BadRow]) -> None:
@@ -102,7 +102,7 @@ def _refuse_unreadable(data: str, rows: int, unreadable: Sequence[BadRow]) -> No
         first = unreadable[0]
         advice = Cause.of(first.cause).advice
         raise InputError(
-            f"{data} could hardly be read, so there is no job: {len(unreadable):,} of {count_of(total, 'row')} failed. "
+            f"{data} could hardly be read: {len(unreadable):,} of {count_of(total, 'row')} failed. "
             f"The first:\n{first_problem(unreadable)}{f' {advice}.' if advice else ''}\n"
             "If the file is sound, say how to read it with --format or --option KEY=VALUE.",
             file=first.file,
@@ -116,9 +116,7 @@ def _refuse_spaced(data: str, column: SampledColumn) -> None:
     if column.is_list or column.is_numeric or column.is_empty:
         return
     if pc.mean(pc.match_substring_regex(column.labels, _SPACED_NUMBERS)).as_py() > 0.5:
-        problem = (
-            f"{data} could hardly be read, so there is no job: each line is one cell, with spaces between numbers."
-        )
+        problem = f"{data} could hardly be read: each line is one cell, with spaces between numbers."
         raise InputError(f"{problem}\nGive --option delimiter=whitespace.")
 
 

@@ -21,7 +21,8 @@ from beam_features.engine.surveying import notations_of_files
 from beam_features.errors import InputError
 from beam_features.files import trees
 from beam_features.job.sections import reader_class
-from beam_features.kinds import LABEL, NUMBER, TIME, Kind, ListOf, Notation, OneOrMany
+from beam_features.kinds import LABEL, NUMBER, TIME, Kind, Notation, OneOrMany
+from beam_features.kinds.nested import AnyShape, ShapedOf
 from beam_features.kinds.notation import PLAIN
 from beam_features.plan.loading import outline
 from beam_features.plan.settings import parse_settings
@@ -97,12 +98,12 @@ def _ways_of(columns: Mapping[str, SampledColumn], like: Subject | None) -> dict
         same = name if name in known else next((one for one in near_matches(name, known) if one not in columns), name)
         if same in known and like and not like.is_raw:
             item = ITEM_KINDS[known[same].kind]
-            ways[same] = _Way(ListOf(item) if known[same].lengths else OneOrMany(item), rules.get(same, PLAIN))
+            ways[same] = _Way(ShapedOf(item) if known[same].lengths else OneOrMany(item), rules.get(same, PLAIN))
             continue
         try:
             ways[same] = _guess(column, known[same].kind if same in known and known[same].present else None)
         except InputError:  # Its values are nested, or are dates in an open order.
-            ways[same] = _Way(OneOrMany(LABEL))
+            ways[same] = _Way(AnyShape(LABEL))
     return ways
 
 
@@ -119,7 +120,7 @@ def _guess(column: SampledColumn, wanted: ColumnKind | None) -> _Way:
         return _Way(OneOrMany(ITEM_KINDS[wanted or "number"]), is_guess=True)
     if column.is_list:
         is_numeric = column.is_numeric and wanted != "label"
-        return _Way(OneOrMany(NUMBER if is_numeric else LABEL), is_guess=is_numeric)
+        return _Way(AnyShape(NUMBER if is_numeric else LABEL), is_guess=is_numeric)
     if wanted in (None, "time"):
         if times := times_of(column):
             return _Way(TIME, Notation(type=times[1]), is_guess=True)

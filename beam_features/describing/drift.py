@@ -17,7 +17,7 @@ from beam_features.describing.chance import Sizes, change, has_surely_fallen, ri
 from beam_features.describing.description import are_years, lengths_of, number_text, time_text
 from beam_features.describing.moving import why_it_moves
 from beam_features.describing.summary import ColumnSummary, InputSummary
-from beam_features.offsets import Numbers, offsets_of
+from beam_features.offsets import Indices, Numbers, offsets_of
 from beam_features.quoting import shown
 from beam_features.summaries.frequent_labels import FrequentLabels, shown_label
 from beam_features.summaries.number_profile import Figures
@@ -29,6 +29,7 @@ _CLUSTER = 30
 That is assumed until several periods show otherwise, and as far as most columns of numbers move with the periods.
 """
 _FEWEST_COLUMNS = 3
+_FEW_PERIODS = 4
 _EMPTIED = 0.1
 _FAR_FACTOR = 3.0
 _TAILS = np.array([0.01, 0.99])
@@ -89,7 +90,7 @@ def _column_drift(
     elif now.numbers and earlier.numbers and now.kind == "time":
         moves += _of_times(now.numbers.figures, earlier.numbers.figures)
     elif reason:
-        moves.append(_Move(0.0, f"its values are not compared, since {reason}"))
+        moves.append(_Move(0.0, f"only its gaps are compared, since {reason}"))
     elif now.numbers and earlier.numbers:
         moves += _of_numbers(now.numbers.figures, earlier.numbers.figures, _Samples(now, earlier, in_table))
     elif now.labels and earlier.labels:
@@ -113,9 +114,13 @@ class _Samples:
 
     def sizes(self, between: float, *, earlier_part: float = 1.0, now_part: float = 1.0, periods: int = 0) -> Sizes:
         """Of all values, or of a part of them that only so many of the periods have."""
-        doubt = max(min(2 * self._in_table, 1), 1 / (periods or len(self.periods)) ** 2) if self.periods else 0.0
-        whole = sizes_of(self._counts, self._now, between, 1 + _CLUSTER * doubt)
-        most = self.independent
+        most = whole = self.independent
+        if self.periods:
+            known = periods or len(self.periods)
+            # A few periods may be alike by luck, so the other columns have a say, and the estimate gets a margin.
+            between = max(between, self._in_table * min(_FEW_PERIODS / known, 1)) * (1 + _FEW_PERIODS / known)
+            doubt = max(min(2 * self._in_table, 1), 1 / known**2)
+            whole = sizes_of(self._counts, self._now, min(between, 1), 1 + _CLUSTER * doubt)
         return Sizes(min(whole.earlier, most.earlier * earlier_part), min(whole.now, most.now * now_part))
 
     def between(self, means: Sequence[float], variance: float) -> float:
@@ -219,12 +224,13 @@ def _far_distance(now: Quantiles, earlier: Quantiles, sizes: Sizes, periods: int
     low, high = earlier.quantile(_TAILS).tolist()
     lopsided = abs(high + low - 2 * float(earlier.quantile(0.5)))  # A long tail, as of rainfall, reaches further.
     reach = (high - low) * (0.25 + 8 / max(periods, 1)) + 2 * lopsided
-    shares = [_share_outside(one, low - reach, high + reach) for one in (earlier, now)]
-    old, new = (Quantiles.of_weighted(np.abs(one.values), one.weights) for one in (earlier, now))
-    small, large = old.quantile(_TAILS).tolist()
-    factor = _FAR_FACTOR * (1 + 2 / max(periods, 1))
-    by_size = [_share_outside(one, small / factor, large * factor) for one in (old, new)]
-    return float(rise([shares[0], by_size[0]], [shares[1] if reach else 0.0, by_size[1]], sizes).max())
+    fences = [(low - reach, high + reach)] if reach else []
+    # A temperature may come as near to 0 as it likes. Only numbers that keep their sign have a size to compare.
+    if len(set(np.sign([low, high, *now.quantile(_TAILS)]))) == 1:
+        factor = _FAR_FACTOR * (1 + 2 / max(periods, 1))
+        fences.append((low / factor, high * factor) if low > 0 else (low * factor, high / factor))
+    shares = [[_share_outside(one, *fence) for fence in fences] for one in (earlier, now)]
+    return float(rise(shares[0], shares[1], sizes).max(initial=0))
 
 
 def _shares_up_to(points: Quantiles, cuts: Numbers) -> Numbers:
@@ -280,9 +286,10 @@ def _of_new_labels(now: FrequentLabels, earlier: FrequentLabels, samples: _Sampl
     what = "new or were rare" if earlier.shortfall or len(labels) < earlier.distinct else "new"
     sentence = f"{percent(new)} of the values are {what}, where {percent(usual)} is usual"
     if new:
-        listed = now.ranked()[0]
-        examples = listed.filter(pc.invert(pc.is_in(listed, labels)))[:2].to_pylist()
-        sentence += "".join(f"{', ' if at else ': '}{shown(shown_label(one))}" for at, one in enumerate(examples))
+        listed, counts = now.ranked()
+        firsts = np.flatnonzero(pc.invert(pc.is_in(listed, labels)))[:2]
+        examples = [f"{shown(shown_label(listed[at].as_py()))} ({percent(counts[at] / now.count)})" for at in firsts]
+        sentence += f": {', '.join(examples)}" if examples else ""
     yield _Move(float(rise(usual, new, samples.independent)), sentence)
     if earlier.shortfall:
         yield _of_unlisted_labels(now, earlier, samples)
@@ -304,7 +311,8 @@ def _of_unlisted_labels(now: FrequentLabels, earlier: FrequentLabels, samples: _
 
 def _counts_of(labels: pa.Array, among: FrequentLabels) -> Numbers:
     listed, counts = among.ranked()
-    return np.append(counts, 0.0).take(pc.index_in(labels, listed).fill_null(len(listed)).to_numpy())
+    places: Indices = pc.index_in(labels, listed).fill_null(len(listed)).to_numpy()
+    return np.append(counts, 0.0)[places]
 
 
 def percent(share: float) -> str:

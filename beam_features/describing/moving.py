@@ -2,18 +2,18 @@
 
 import re
 
-import numpy as np
-
 from beam_features.describing.summary import ColumnSummary
 from beam_features.kinds import TIME, Notation
 from beam_features.summaries.frequent_labels import FrequentLabels
 from beam_features.summaries.number_profile import Figures
 
-_CALENDAR_WORDS = frozenset(
-    {"date", "day", "dow", "weekday", "dayofweek", "week", "month", "quarter", "year", "season"}
-)
+_CALENDAR_PARTS = {
+    **dict.fromkeys(["date", "day"], 31),
+    **dict.fromkeys(["dow", "weekday", "dayofweek", "week"], 7),
+    **dict.fromkeys(["month", "quarter", "season", "year"], 2),
+}
+"""By the last word of a name: the most values that such a column has in one period."""
 _ID_WORDS = frozenset({"id", "uuid", "guid", "key", "session", "batch", "run"})
-_MOST_CALENDAR_VALUES = 400
 _LEAST_EPOCH = 1e7
 """Dates such as 20240131 and seconds since 1970 are greater."""
 _MOST_PERIODS_SKIPPED = 10
@@ -42,18 +42,19 @@ def _of_numbers(word: str, now: Figures, earlier: Figures, column: ColumnSummary
     low, high = now.points.values[[0, -1]].tolist()
     least, greatest = earlier.points.values[[0, -1]].tolist()
     sizes = sorted([max(-low, high), max(-least, greatest)])
-    is_of_like_size = sizes[1] <= _SLOWEST_FACTOR * sizes[0]
-    if _is_set_by_period(column, now.distinct) and is_of_like_size and sizes[0]:
+    if _is_set_by_period(column, now.distinct) and sizes[1] <= _SLOWEST_FACTOR * sizes[0]:
         return "it has one value at a time"
     are_whole = not (now.fractional or earlier.fractional)
-    if word in _CALENDAR_WORDS and are_whole and now.distinct <= _MOST_CALENDAR_VALUES and is_of_like_size:
+    if are_whole and now.distinct <= _CALENDAR_PARTS.get(word, 0) and sizes[1] <= _SLOWEST_FACTOR * (sizes[0] + 1):
         return "it is a part of the date"
-    if now.points.quantile(0.5) <= earlier.points.quantile(0.9):
+    first, last = earlier.points.quantile([0.1, 0.9])
+    if first <= now.points.quantile(0.5) <= last:
         return None
-    if least >= _LEAST_EPOCH and high < 1.25 * greatest and greatest < 2 * least:
+    if min(low, least) >= _LEAST_EPOCH and max(high, greatest) < 1.25 * min(low, least):
         return "it counts up, as times do"
     are_unique = all(one.distinct >= 0.9 * one.moments.count for one in (now, earlier))
-    follows_on = low >= greatest and high - greatest <= _MOST_PERIODS_SKIPPED * (greatest - least + 1)
+    beyond = high - greatest if low >= greatest else least - low
+    follows_on = (low >= greatest or high <= least) and beyond <= _MOST_PERIODS_SKIPPED * (greatest - least + 1)
     return "it counts up, as ids do" if are_whole and follows_on and (are_unique or word in _ID_WORDS) else None
 
 
@@ -62,7 +63,7 @@ def _of_labels(word: str, now: FrequentLabels, earlier: FrequentLabels, column: 
         return "it has one value at a time"
     if _are_times(now) and _are_times(earlier):
         return "its labels are dates"
-    if word in _CALENDAR_WORDS and now.distinct <= max(7, 2 * earlier.distinct) <= 2 * _MOST_CALENDAR_VALUES:
+    if now.distinct <= _CALENDAR_PARTS.get(word, 0):
         return "it is a part of the date"
     if len(column.periods) > 1:  # The periods show whether its labels come back.
         return None
@@ -76,7 +77,7 @@ def _of_labels(word: str, now: FrequentLabels, earlier: FrequentLabels, column: 
 def _is_set_by_period(earlier: ColumnSummary, distinct: int) -> bool:
     """As a season, a holiday or a partition's key is. The last may end within a period."""
     counts = [mark.distinct for mark in earlier.periods if mark.values > 1]
-    return bool(counts) and distinct <= 2 and np.mean(counts) <= 1.5
+    return bool(counts) and distinct <= 2 and sum(counts) <= 1.5 * len(counts)
 
 
 def _are_times(labels: FrequentLabels) -> bool:

@@ -42,12 +42,6 @@ class Quantiles(Summary):
         starts = run_starts(ordered)
         return cls(ordered[starts] + 0.0, np.diff(starts, append=len(ordered)))
 
-    @classmethod
-    def of_weighted(cls, values: NDArray[np.float64], weights: NDArray[np.int64]) -> "Quantiles":
-        """The values may repeat, and be in any order."""
-        order = np.argsort(values)
-        return cls(*_without_repeats(values[order], weights[order]))
-
     def thinned(self, limit: int) -> "Quantiles":
         """Exact up to `limit` distinct values, and within about 3 / `limit` of rank for each doubling beyond."""
         points = _thinned(self.values, self.weights.copy(), limit, limit // 3)

@@ -43,15 +43,14 @@ def diff(folders, *options):
         (bf.Identity(), [1, 2, 3, 4], [3, 4, 5, 6], 0.5, "mean 2.5 → 4.5"),
         (bf.Passthrough(), [1, 2, 1, 2], [1, 2, None, None], 0.5, "present in 100.0% → 50.0%"),
         (bf.Identity(), [1, 1, 1, 1], [1, 1, 1, np.inf], 0.25, "infinite in 0.0% → 25.0%"),
-        (bf.Identity(), [1, 2], [], 1, "present in 100.0% → 0.0%"),
         (bf.Vocabulary(), "ab", "ccca", 0.75, '"(missing or unseen)": 0.0% → 75.0%'),
         (bf.Vocabulary(), "aabc", "abbb", 0.5, '"b": 25.0% → 75.0%'),
-        (bf.Passthrough(), "abcdefghij" * 2, "ABCDEfghij" * 2, 0.5, "50.0% of the values are new"),
-        (bf.Passthrough(), [f"a{n}" for n in range(50)], [f"b{n}" for n in range(50)], 0.02, "2.0% → 0.0%"),
+        (bf.Passthrough(), "abcd" * 2, "ABcd" * 2, 0.5, "50.0% of the values are new"),
+        (bf.Passthrough(), [f"a{n}" for n in range(50)], [f"b{n}" for n in range(50)], 0, "no change"),
         (bf.Tokenize(), ["a b", "c"], ["", "?"], 1, "lists are empty"),
     ],
 )
-def test_drift_is_the_greatest_change_in_a_share(pair, transformer, before, after, drift, detail):
+def test_among_few_rows_drift_is_the_greatest_change_in_a_share(pair, transformer, before, after, drift, detail):
     found = diff(pair(transformer, before, after))
     assert found["drifts"][0]["drift"] == pytest.approx(drift)
     assert detail in found["drifts"][0]["detail"]
@@ -96,10 +95,28 @@ def test_a_vocabulary_that_kept_its_ids_is_compared(pair):
     assert found["drifts"] == [{"feature": "x", "drift": 0.75, "detail": '"c": 0.0% → 75.0%'}]
 
 
-def test_a_refit_that_hides_a_shift_is_pointed_out(pair):
-    result = command("diff", *pair(bf.StandardScaler(), [1, 3], [101, 103], refit=bf.StandardScaler()))
-    assert result.exit_code == 0
-    assert "own fit, which can hide a shift in the raw values, for: x." in result.stderr
+FARES = np.random.default_rng(0).choice([0, 0, 0, 5.25, 7.5, 11, 36], 600)
+
+
+@pytest.mark.parametrize(
+    "transformer", [bf.StandardScaler(), bf.MinMaxScaler(), bf.Log1p().then(bf.RobustScaler()), bf.MaxAbsScaler()]
+)
+@pytest.mark.parametrize("factor", [1, 100])
+def test_scalers_that_were_fitted_apart_are_undone(pair, transformer, factor):
+    before, after = FARES[:300], np.append(FARES[300:], 40) * factor
+    found = diff(pair(transformer, before.tolist(), after.tolist(), refit=transformer))
+    assert found["failed"] == ["x"] * (factor > 1)
+    if factor > 1:
+        assert f"mean about {before.mean():.3g} → {after.mean():.3g}" in found["drifts"][0]["detail"]
+
+
+def test_a_fit_that_cannot_be_undone_does_not_pass(pair):
+    found = diff(pair(bf.QuantileDiscretizer(), [1, 2, 3, 4], [100, 200, 300, 400], refit=bf.QuantileDiscretizer()))
+    assert found["failed"] == [one["feature"] for one in found["refused"]] != []
+
+
+def test_a_data_set_without_rows_does_not_pass(pair):
+    assert "(everything)" in diff(pair(bf.Identity(), [1, 2], []), "--threshold", 1)["failed"]
 
 
 @pytest.mark.parametrize(
