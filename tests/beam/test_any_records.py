@@ -23,7 +23,7 @@ def root(tmp_path_factory):
         records_of(p, RECORDS) | bf.SaveAsTFRecord(root / "tfrecord", num_shards=2)
     with pipeline(streaming=True) as p:
         stream(p, (1, RECORDS[1]), (12, RECORDS[3])) | bf.SaveAsTFRecord(root / "stream", compression="none")
-    run("convert", root / "tfrecord", root / "recordio", "--to", "recordio")
+    run("convert", root / "tfrecord", root / "recordio", "--format", "recordio")
     return root
 
 
