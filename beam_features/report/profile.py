@@ -20,7 +20,7 @@ from beam_features.statistics import proto
 from beam_features.statistics.collector import Statistics
 from beam_features.storage import names
 from beam_features.storage.manifest import Manifest
-from beam_features.storage.opening import Opened, open_path
+from beam_features.storage.opening import Opened
 
 _KINDS = {schema_pb2.BYTES: FeatureKind.BYTES, schema_pb2.INT: FeatureKind.INT64, schema_pb2.FLOAT: FeatureKind.FLOAT}
 
@@ -36,12 +36,8 @@ class Profile:
     recipes: Recipes
 
     @classmethod
-    def load(cls, path: str, max_record_bytes: int = MAX_RECORD_BYTES) -> "Profile":
-        """Open a folder, a file or a glob. The records are read only if no stored statistics cover just them."""
-        return cls.of(open_path(path), path, max_record_bytes)
-
-    @classmethod
     def of(cls, opened: Opened, path: str, max_record_bytes: int = MAX_RECORD_BYTES) -> "Profile":
+        """The records are read only if no stored statistics cover just them."""
         schema = _read_schema(opened)
         recipes = Recipes(opened.sidecars(names.SETTINGS))
         gathered = _stored_statistics(opened) or _computed_statistics(

@@ -14,6 +14,7 @@ import beam_features as bf
 from beam_features.beam.pieces import piece_of_groups
 from beam_features.records.framing import unframe_records
 from beam_features.report.profile import Profile
+from beam_features.storage.opening import open_path
 from tests.beam.test_write_stream import stream
 from tests.cli.test_record_commands import run
 from tests.parsing.comparing import assert_same
@@ -118,7 +119,7 @@ def test_the_commands_show_the_feature_lists(root, tmp_path, with_sidecars):
         ("place", "float32", "feature list of lists"),
         ("query", "bytes", "feature list of lists"),
     ]
-    profiles = Profile.load(str(path)).features
+    profiles = Profile.of(open_path(path), str(path)).features
     assert sorted(profiles) == [
         "clicks (feature list)",
         "place (feature list)",

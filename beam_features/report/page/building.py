@@ -8,9 +8,9 @@ from functools import cached_property
 from beam_features.report.page import drifting, findings
 from beam_features.report.page.accounts import accounts_of, by_size, counts_of, kept_rows, manifests_of, name_of
 from beam_features.report.page.bad_rows import bad_row_groups
-from beam_features.report.page.columns import Side, column_card, column_of
+from beam_features.report.page.columns import ColumnSide, column_card, column_of
 from beam_features.report.page.content import BadRowGroup, Card, Finding, Page, Severity, Showing
-from beam_features.report.page.features import FeatureSide, Written, written_features
+from beam_features.report.page.features import FeatureSide, WrittenFeature, written_features
 from beam_features.report.page.lineage import Derivation
 from beam_features.report.page.trends import column_trends
 from beam_features.report.page.wording import counted, listed
@@ -78,7 +78,7 @@ class _Builder:
             bad_rows=[replace(group, card=places.get(group.column)) for group in self._bad_rows],
         )
 
-    def _columns_of(self, written: Written) -> list[str]:
+    def _columns_of(self, written: WrittenFeature) -> list[str]:
         """Those of its raw columns that have a card."""
         return [name for name in (written.derivation.columns if written.derivation else ()) if name in self._named]
 
@@ -87,11 +87,11 @@ class _Builder:
         return set(self._names)
 
     @cached_property
-    def _placed(self) -> list[Written]:
+    def _placed(self) -> list[WrittenFeature]:
         return [one for one in self._written if self._columns_of(one)]
 
     @cached_property
-    def _unplaced(self) -> list[Written]:
+    def _unplaced(self) -> list[WrittenFeature]:
         return [one for one in self._written if not self._columns_of(one)]
 
     @cached_property
@@ -125,7 +125,7 @@ class _Builder:
         card = column_card(name, self._sides, self._showing)
         return replace(card, trends=trends, features=self._made_from[name], drift=drift)
 
-    def _card_of_feature(self, written: Written) -> Card:
+    def _card_of_feature(self, written: WrittenFeature) -> Card:
         differences = list(filter(None, map(self._drifts.features.get, written.keys)))
         return replace(written.card, drift=drifting.greatest_drift(differences))
 
@@ -165,7 +165,7 @@ class _Builder:
             if not has_drifted:
                 yield from self._drift_of_feature(written, name, columns)
 
-    def _drift_of_feature(self, written: Written, name: str, columns: Sequence[str]) -> Iterator[Finding]:
+    def _drift_of_feature(self, written: WrittenFeature, name: str, columns: Sequence[str]) -> Iterator[Finding]:
         threshold = self._showing.threshold
         failed = [one for one in map(self._drifts.features.get, written.keys) if one and one.fails(threshold)]
         if not failed:
@@ -230,14 +230,17 @@ def _draws_splits(subject: Subject) -> bool:
     return not subject.periods and 1 < len(subject.splits) <= _COLOURS
 
 
-def _sides(subject: Subject, against: Subject | None) -> list[Side]:
+def _sides(subject: Subject, against: Subject | None) -> list[ColumnSide]:
     if against:
         names = period_names([subject.path, against.path])
-        return [Side(colour, names[one.path] or one.path, one) for colour, one in enumerate([subject, against])]
+        return [ColumnSide(colour, names[one.path] or one.path, one) for colour, one in enumerate([subject, against])]
     if not _draws_splits(subject):
-        return [Side(0, subject.path, subject)]
+        return [ColumnSide(0, subject.path, subject)]
     parts = enumerate(by_size(subject.parts))
-    return [Side(None, "all", subject), *(Side(at, name_of(one), Subject(subject.path, [one])) for at, one in parts)]
+    return [
+        ColumnSide(None, "all", subject),
+        *(ColumnSide(at, name_of(one), Subject(subject.path, [one])) for at, one in parts),
+    ]
 
 
 def _newest_part(subject: Subject) -> SubjectPart:

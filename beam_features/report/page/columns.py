@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from beam_features.describing.description import ColumnDescription, NumberDescription, time_text
 from beam_features.report.page.charts import Tallied, histogram, top_values
-from beam_features.report.page.content import Card, Chart, Figures, Showing
+from beam_features.report.page.content import Card, Chart, FigureTables, Showing
 from beam_features.report.page.wording import counted, in_full, percent, rounded
 from beam_features.report.subject import Subject
 from beam_features.summaries.frequent_labels import shown_label
@@ -19,7 +19,7 @@ _CODES = range(5, 60)
 """Labels that are whole numbers in such a span, as hours and days are, read best in their order."""
 
 
-class Side(NamedTuple):
+class ColumnSide(NamedTuple):
     """One column of figures. Those that have a colour are drawn."""
 
     colour: int | None
@@ -27,7 +27,7 @@ class Side(NamedTuple):
     subject: Subject
 
 
-def column_card(name: str, sides: Sequence[Side], showing: Showing) -> Card:
+def column_card(name: str, sides: Sequence[ColumnSide], showing: Showing) -> Card:
     """Some side has the column. The first that does says what kind it is of."""
     having = [(side, column) for side in sides if (column := column_of(side.subject, name))]
     first = having[0][1]
@@ -48,7 +48,7 @@ def column_card(name: str, sides: Sequence[Side], showing: Showing) -> Card:
     if first.numbers and first.numbers.whole and max(-first.numbers.least, first.numbers.greatest) > 2**53:
         remarks.append("Numbers this large are described to 15 digits, so close ones count as one.")
     what = f"lists of {kind}s" if first.lengths else f"{kind}s"
-    figures = Figures.of({(side.colour, side.name): _figures(column) for side, column in having})
+    figures = FigureTables.of({(side.colour, side.name): _figures(column) for side, column in having})
     return Card(name, f"{what}, in UTC" if first.zoned else what, figures, charts, remarks, missing=first.missing_share)
 
 

@@ -51,14 +51,14 @@ class Trend:
 
 
 @dataclass(frozen=True)
-class Figures:
+class FigureTables:
     heads: Sequence[tuple[int | None, str]]
     """The side and the name of each column of figures."""
     groups: Sequence[Sequence[Sequence[str]]]
     """Small tables, whose rows start with a title."""
 
     @classmethod
-    def of(cls, sides: Mapping[tuple[int | None, str], Sequence[Mapping[str, str]]]) -> "Figures":
+    def of(cls, sides: Mapping[tuple[int | None, str], Sequence[Mapping[str, str]]]) -> "FigureTables":
         """Each side has the same number of groups, which hold its figures by title."""
         groups = []
         for group in zip(*sides.values(), strict=True):
@@ -73,7 +73,7 @@ class Card:
 
     name: str
     kind: str
-    figures: Figures
+    figures: FigureTables
     charts: Sequence[Chart] = ()
     remarks: Sequence[str] = ()
     trends: Sequence[Trend] = ()

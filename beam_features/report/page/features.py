@@ -12,7 +12,7 @@ from beam_features.report.feature import FeatureProfile
 from beam_features.report.page.accounts import share_among
 from beam_features.report.page.charts import Tallied, histogram, top_values
 from beam_features.report.page.columns import HIDDEN
-from beam_features.report.page.content import Card, Chart, Figures, Showing
+from beam_features.report.page.content import Card, Chart, FigureTables, Showing
 from beam_features.report.page.lineage import Derivation, derivations
 from beam_features.report.page.wording import counted, in_full, percent, rounded
 from beam_features.report.profile import Profile
@@ -40,7 +40,7 @@ class FeatureSide:
         return {one.name: one for one in self.derivations if one.placed.is_sparse}
 
 
-class Written(NamedTuple):
+class WrittenFeature(NamedTuple):
     card: Card
     keys: Sequence[str]
     derivation: Derivation | None
@@ -49,7 +49,7 @@ class Written(NamedTuple):
     """Of the first side. None for a sparse block."""
 
 
-def written_features(sides: Sequence[FeatureSide], showing: Showing) -> Iterator[Written]:
+def written_features(sides: Sequence[FeatureSide], showing: Showing) -> Iterator[WrittenFeature]:
     """All that the first side has, and then what only a later one has."""
     done: set[str] = set()
     for at, side in enumerate(sides):
@@ -60,15 +60,15 @@ def written_features(sides: Sequence[FeatureSide], showing: Showing) -> Iterator
             done.update(derivation.placed.names)
         for key, feature in side.profile.features.items():
             if key not in done:
-                yield Written(_feature_card(key, key, None, sides[at:], showing), [key], None, feature)
+                yield WrittenFeature(_feature_card(key, key, None, sides[at:], showing), [key], None, feature)
         done.update(side.profile.features)
 
 
-def _of_derivation(derivation: Derivation, sides: Sequence[FeatureSide], showing: Showing) -> Iterator[Written]:
+def _of_derivation(derivation: Derivation, sides: Sequence[FeatureSide], showing: Showing) -> Iterator[WrittenFeature]:
     placed = derivation.placed
     features = sides[0].profile.features
     if placed.is_sparse:
-        yield Written(_sparse_card(derivation, sides, showing), list(placed.names), derivation, None)
+        yield WrittenFeature(_sparse_card(derivation, sides, showing), list(placed.names), derivation, None)
         return
     is_numbered = placed.slot is not None and placed.labels is None
     of_calendar = any(step.transformer == "DateParts" for step in derivation.steps[-1:])
@@ -77,7 +77,7 @@ def _of_derivation(derivation: Derivation, sides: Sequence[FeatureSide], showing
         if key in features:
             shown = name if is_plain else f"{derivation.name} ({number})"
             card = _feature_card(key, shown, derivation, sides, showing, names_key=is_plain)
-            yield Written(card, [key], derivation, features[key])
+            yield WrittenFeature(card, [key], derivation, features[key])
 
 
 def _feature_card(
@@ -92,7 +92,7 @@ def _feature_card(
     first = sides[0].profile.features[key]
     having = [(side, one) for side in sides if (one := side.profile.features.get(key)) and one.kind is first.kind]
     features = {side.colour: feature for side, feature in having}
-    figures = Figures.of({(side.colour, side.name): _figures(feature) for side, feature in having})
+    figures = FigureTables.of({(side.colour, side.name): _figures(feature) for side, feature in having})
     has_labels = first.kind is FeatureKind.BYTES or first.knows_labels
     missing = _missing_share(sides[0].profile, derivation)
     gaps = round(missing * first.rows) if missing and first.presence == 1 and not has_labels else 0
@@ -223,7 +223,7 @@ def _sparse_card(derivation: Derivation, sides: Sequence[FeatureSide], showing: 
     return Card(
         derivation.name,
         kind,
-        Figures.of(figures),
+        FigureTables.of(figures),
         charts,
         [HIDDEN] * is_hidden,
         missing=_missing_share(sides[0].profile, derivation) or 0.0,

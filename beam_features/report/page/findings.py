@@ -9,7 +9,7 @@ from beam_features.quoting import shown
 from beam_features.report.page.accounts import manifests_of, name_of, share_among
 from beam_features.report.page.columns import label_counts
 from beam_features.report.page.content import BadRowGroup, Finding, Severity
-from beam_features.report.page.features import Written
+from beam_features.report.page.features import WrittenFeature
 from beam_features.report.page.lineage import Derivation
 from beam_features.report.page.wording import counted, listed, percent
 from beam_features.report.subject import Subject, SubjectPart
@@ -45,7 +45,7 @@ def of_column(column: ColumnDescription, uses: Sequence[Derivation], *, show_val
         yield _spellings(name, groups, rarer / column.values, show_values=show_values, is_cleaned=is_cleaned)
 
 
-def of_feature(written: Written, rows: int, *, is_alone: bool, show_values: bool) -> Iterator[Finding]:
+def of_feature(written: WrittenFeature, rows: int, *, is_alone: bool, show_values: bool) -> Iterator[Finding]:
     """`is_alone`: nothing is known of its raw column, so the feature must speak for it."""
     name = written.card.name
     feature = written.feature
