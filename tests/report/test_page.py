@@ -144,7 +144,9 @@ def test_one_flag_leaves_every_label_out(splits, tmp_path):
     raw = splits.parent / "rows.csv"
     for day, label in enumerate("aab"):
         write_csv(tmp_path / f"days/{day}.csv", {"x": [f"secret {label}", "secret"] * 100})
+    few = write_csv(tmp_path / "few.csv", {"x": ["secret c"] * 5})
     for path, *options in (
+        [few, "--against", tmp_path / "days/0.csv"],
         [splits],
         [splits / "test", "--against", splits / "train"],
         [splits / "test/part-*", "--against", splits / "train/part-*"],
@@ -254,6 +256,15 @@ def test_a_file_from_another_tool_needs_no_sidecars(tmp_path):
     found = content(report(tmp_path / "data.tfrecord", into=tmp_path))
     assert set(cards(found)) == {"x", "x (also as int64)"}
     assert found["totals"][0] == ["rows", "3"]
+
+
+def test_the_feature_lists_of_sequence_examples_are_shown(tmp_path):
+    clicks = {"feature": [{"int64_list": {"value": [step]}} for step in (7, 7, 9)]}
+    sequence = bf.SequenceExample(feature_lists={"feature_list": {"clicks": clicks}})
+    with bf.tfrecord.TFRecordWriter(tmp_path / "data.tfrecord") as writer:
+        writer.write(sequence.SerializeToString())
+    found = content(report(tmp_path / "data.tfrecord", into=tmp_path))
+    assert bars(cards(found)["clicks (feature list)"]) == {"7": 2, "9": 1}
 
 
 def test_records_that_are_not_examples_are_an_error(tmp_path):
