@@ -109,42 +109,44 @@ class Ledger:
             raise DriftError(fitted.refusal, option="max_drift")
         for name in sorted(set(self.earlier(self.counted())) - set(fitted.earlier)):
             raise self._overtaken(f'The earlier period "{name}" was committed')
-        ready = self._ready_name(run)
         present = {f"{self.period}/{name}" for name in files.walk(self.path(self.period))}
         if not present.issuperset(fitted.period.files):
             raise self._overtaken("Another run of this period was committed")
-        leftovers = sorted(filter(SAVED_FILE.fullmatch, present - {*fitted.period.files, ready}))
-        before, _ = self._own()
-        period = replace(fitted.period, follows=before.settings if before else None, leftovers=tuple(leftovers))
-        files.replace_bytes(self.path(ready), period.encode())
+        if _is_same_try(self._own()[0], fitted.period):
+            return  # A duplicate of this step was faster.
+        ready = self._ready_name(run)
+        noted, current = self._find(ready)
+        if not _is_same_try(noted, fitted.period):
+            leftovers = sorted(filter(SAVED_FILE.fullmatch, present - {*fitted.period.files, ready}))
+            files.swap(self.path(ready), current, replace(fitted.period, leftovers=tuple(leftovers)).encode())
         if fitted.ids_seen is not None:
             self._reserve_ids(fitted)
 
     def count(self, run: str) -> None:
         """Call it once this run's data set is committed. It does nothing for a run that has been counted."""
-        ready_path = self.path(self._ready_name(run))
-        ready = files.read_current(ready_path)
-        if ready is None:
+        period, _ = self._find(self._ready_name(run))
+        if period is None:
             return
-        period = Period.parse(ready.content, ready_path)
         listed, current = self._own()
-        if (listed.settings if listed else None) == period.follows != period.settings:
+        while listed is None or listed.settings in (None, *period.leftovers):
             self._note_order()
-            files.swap(self.path(f"{self.period}.json"), current, ready.content)
-            listed, _ = self._own()
-        leftovers = listed.leftovers if listed and listed.settings == period.settings else ()
-        files.delete([self.path(name) for name in leftovers])
-        files.delete([ready_path])
+            files.swap(self.path(f"{self.period}.json"), current, period.encode())
+            listed, current = self._own()
+        if _is_same_try(listed, period):
+            files.delete([self.path(name) for name in listed.leftovers])
+        files.delete([self.path(self._ready_name(run))])
 
     def discard(self, fitted: FittedPeriod) -> None:
         """Delete the files of a fit whose data set is not to be written, unless an earlier attempt wrote it."""
-        listed, _ = self._own()
-        if not (listed and listed.settings == fitted.period.settings):
+        if not _is_same_try(self._own()[0], fitted.period):
             files.delete([self.path(name) for name in fitted.period.files])
             files.prune(self.path(self.period), below=False)
 
     def _own(self) -> tuple[Period | None, files.Current | None]:
-        path = self.path(f"{self.period}.json")
+        return self._find(f"{self.period}.json")
+
+    def _find(self, name: str) -> tuple[Period | None, files.Current | None]:
+        path = self.path(name)
         current = files.read_current(path)
         return Period.parse(current.content, path) if current else None, current
 
@@ -182,6 +184,10 @@ class Ledger:
             "Run it again, and run one period at a time.",
             option="period",
         )
+
+
+def _is_same_try(one: Period | None, other: Period) -> bool:
+    return one is not None and one.settings == other.settings
 
 
 def digest_of(ids: files.Current | None) -> str:

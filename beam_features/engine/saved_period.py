@@ -31,10 +31,8 @@ class Period:
     """The file of the period's fit, whose name also tells its tries apart. Version 1 has none."""
     columns: str | None = None
     """The file that describes its raw columns. Version 1 has none."""
-    follows: str | None = None
-    """The `settings` of the try that this one replaces."""
     leftovers: tuple[str, ...] = ()
-    """The files of the earlier tries."""
+    """The files of the earlier tries. This one replaces those tries, and no later one."""
 
     def __post_init__(self) -> None:
         for name in (*self.files, *self.leftovers):

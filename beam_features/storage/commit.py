@@ -129,6 +129,8 @@ class Commit(NamedTuple):
         # A runner that has lost some shards makes them anew, and does not begin again.
         is_unchanged = found.version == self.version or (claim is not None and claim.run == run)
         if found.run == run and (self.if_exists == "error" or not is_unchanged):
+            if claim and claim.run != run:
+                raise self._lost()
             if all(_has_same_rows(found.folders[name], draft) for name, draft in self.drafts.items()):
                 return False
             raise _exists_error(found.root) if self.if_exists == "error" else self._lost()

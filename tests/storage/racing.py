@@ -7,6 +7,7 @@ import random
 import sys
 from collections import Counter
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property, partial
 
 import beam_features as bf
@@ -69,6 +70,8 @@ class JobRace:
             self.scheduler.run()
             self.bucket.after_change = lambda *_: None
             outcome = self._judge()
+            if outcome == LATE_DELETE:
+                replace(self.claimants[-1], if_exists="overwrite").run(ROOT)
             repair = Job("fix", 1)
             repair.run(ROOT)
             assert read(ROOT) == repair.records()
