@@ -37,8 +37,8 @@ class EpochPlan:
         self._key = seed, epoch
         self._firsts = np.cumsum([0, *counts, *counts])  # Twice round, for the stretch that passes the end.
         self._lanes = _power_of_two_up_to(min(LANES, size))
-        # All lanes together hold no more than half of the blocks, unless one track needs more.
-        full_tracks = _power_of_two_up_to(min(_MOST_TRACKS, len(counts) // (2 * LANES)))
+        # All lanes together hold no more than a quarter of the blocks, unless one track needs more.
+        full_tracks = _power_of_two_up_to(min(_MOST_TRACKS, len(counts) // (4 * LANES)))
         self.tracks = full_tracks * LANES // self._lanes
         self.edges: Indices = np.arange(self._lanes + 1) * size // self._lanes
         """Where each lane's rows start in a batch, and where the last one's end."""
