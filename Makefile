@@ -53,6 +53,8 @@ engines: .venv/installed-test ## Install the engines that test-engines needs (it
 bench: engines ## Measure beside plain Beam, tf.Transform, TensorFlow and scikit-learn, and on the engines (about an hour)
 	bash .ci/peers/frameworks.sh
 	bash .ci/peers/tables.sh
+	$(UV) venv -q --allow-existing -p .venv .tools/streaming
+	$(UV) pip install -q -p .tools/streaming mosaicml-streaming==0.13.0 torch==2.13.0
 	$(BIN)/python benchmarks/run.py $(BENCH)
 
 fuzz: .venv/installed ## Fuzz the parsers and readers under AddressSanitizer, for SECONDS each

@@ -24,6 +24,7 @@ HERE = Path(__file__).parent
 WORK = HERE.parent / "out/bench"
 PYTHON, COMMAND = sys.executable, Path(sys.executable).with_name("beam-features")
 TFT_PYTHON = HERE.parent / ".tools/tft/bin/python"
+STREAMING_PYTHON = HERE.parent / ".tools/streaming/bin/python"
 SHUFFLE = "  shuffle: 1\n"
 CORES = sorted(os.sched_getaffinity(0))
 
@@ -236,6 +237,17 @@ def reading(rows):
     show("Reading", measure(PYTHON, HERE / "reading.py", WORK / "w"))
 
 
+def steps(rows):
+    baseline(rows)
+    shutil.rmtree(WORK / "mds", ignore_errors=True)
+    own = show("Global batches", measure(PYTHON, HERE / "global_batches.py", WORK / "w", WORK / "rows.npz"))
+    epoch, first = own["epoch"], own["first batch"]
+    ratio("global_batches over shuffle", epoch["global_batches_us"] / epoch["shuffle_us"], "1.3 or less")
+    ratio("first batch at 90% over a fresh one", first["resumed_ms"] / first["fresh_ms"], "2 or less")
+    peer = show("Streaming", measure(STREAMING_PYTHON, HERE / "peer_streaming.py", WORK / "rows.npz", WORK / "mds"))
+    ratio("MosaicML Streaming over ours", peer["epoch_us"] / epoch["global_batches_us"], "none")
+
+
 def families(rows):
     show("Families", measure(PYTHON, HERE / "families.py", "--rows", rows))
 
@@ -269,6 +281,7 @@ ON_ONE_MACHINE = [
     startup,
     serving,
     reading,
+    steps,
     families,
     vocabulary,
 ]
