@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from beam_features import files
 from beam_features.errors import BeamFeaturesWarning, StorageError, UsageError
-from beam_features.files import trees
+from beam_features.files import patterns, trees
 from beam_features.storage import finding, names
 from beam_features.storage.opening import Opened, open_path
 from beam_features.storage.same_ids import check_same_ids
@@ -31,12 +31,12 @@ def windows(
     is_first_look = True
     while True:
         listing = trees.walk(path)
+        committed = _committed(path, listing)
         if is_first_look and not listing:
             warnings.warn(
                 f"{path} holds nothing yet. Waiting for a stream's windows.", BeamFeaturesWarning, stacklevel=2
             )
         is_first_look = False
-        committed = _committed(path, listing)
         new = [digest for digest in committed if digest not in seen]
         if new:
             seen = seen & committed.keys()  # Windows that were moved away would only lengthen the cursor.
@@ -73,8 +73,10 @@ def _cursor(seen: Iterable[bytes]) -> str:
 
 def _committed(path: str, listing: finding.Listing) -> dict[bytes, str]:
     """The folder of each whole window, in order of name, by its digest."""
-    if names.MANIFEST in listing or files.stat(path):
-        raise StorageError(f"{path} is not the folder of a stream's windows. Read it with Dataset.open.")
+    has_own_files = any("/" not in name and finding.holds_records(file) for name, file in listing.items())
+    is_file_or_glob = not listing and (files.stat(path) or patterns.fixed_start(path) != path)
+    if names.MANIFEST in listing or has_own_files or is_file_or_glob:
+        raise StorageError(f"{path} is not the folder of a stream's windows. Give that folder, or use Dataset.open.")
     committed = {}
     for folder, inside in finding.subfolders(path, listing).items():
         if not finding.holds_data_sets(inside):

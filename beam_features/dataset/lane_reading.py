@@ -5,17 +5,20 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from beam_features.dataset.lanes import EpochPlan, Piece
+from beam_features.offsets import Indices
+from beam_features.records.binary import take_strings
 from beam_features.records.damage import DamagePolicy
 from beam_features.storage.blocks import StoredBlock
 
 _FETCHING_THREADS = 16
-_ROUNDS_IN_A_BLOCK = 32
-"""Several steps are put together at once, since each visit to a lane costs as much as copying a few records."""
+_ROUNDS_IN_A_BLOCK = 8
+"""Several steps are put together at once, since each visit to a lane costs as much as copying dozens of records."""
 
 
 def read_steps(
@@ -33,6 +36,13 @@ def read_steps(
         shelf.close()
 
 
+class _Picked(NamedTuple):
+    """Records in the order in which they are wanted. They are copied only into their batch."""
+
+    records: pa.Array
+    positions: Indices
+
+
 class _Shelf:
     """The pieces that lanes will ask for. Neighbouring lanes share a block, whose other pieces wait here."""
 
@@ -44,7 +54,7 @@ class _Shelf:
         self._threads = ThreadPoolExecutor(_FETCHING_THREADS, "beam_features fetch")
         self._expected: defaultdict[int, list[Piece]] = defaultdict(list)
         self._fetched: dict[int, Future[bytes]] = {}
-        self._ready: dict[Piece, pa.Array] = {}
+        self._ready: dict[Piece, _Picked] = {}
 
     def expect(self, piece: Piece) -> None:
         self._expected[piece.block].append(piece)
@@ -53,14 +63,18 @@ class _Shelf:
         if piece not in self._ready and piece.block not in self._fetched:
             self._fetched[piece.block] = self._threads.submit(self._blocks[piece.block].fetch)
 
-    def take(self, piece: Piece) -> pa.Array:
+    def take(self, piece: Piece) -> _Picked:
         if piece not in self._ready:
             stored = self._fetched.pop(piece.block).result()
             arrays = list(self._blocks[piece.block].decode(stored, self._policy))
             records = arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
             order = self._plan.order_within(piece.block)
             for each in self._expected.pop(piece.block):
-                self._ready[each] = records.take(order[each.start : each.stop])
+                positions = order[each.start : each.stop]
+                if len(positions) == len(records):
+                    self._ready[each] = _Picked(records, positions)
+                else:  # A copy, or a small piece would keep its whole block in memory.
+                    self._ready[each] = _Picked(take_strings([records], positions), np.arange(len(positions)))
         return self._ready.pop(piece)
 
     def close(self) -> None:
@@ -74,7 +88,7 @@ class _Lane:
         self._shelf = shelf
         self._unfetched: deque[Piece] = deque()
         self._fetched: deque[Piece] = deque()
-        self._held = pa.array([], pa.large_binary())
+        self._held: _Picked
         self._held_end = 0
         for piece in pieces:
             if self._unfetched or self._held_end + piece.stop - piece.start > first:
@@ -95,14 +109,14 @@ class _Lane:
         """Up to `stop`, and at least the piece after the one that is held."""
         self.fetch_until(max(stop, self._held_end + 1))
 
-    def read(self, start: int, stop: int) -> Iterator[pa.Array]:
+    def read(self, start: int, stop: int) -> Iterator[_Picked]:
         while start < stop:
             while self._held_end <= start:
                 self._held = self._shelf.take(self._fetched.popleft())
-                self._held_end += len(self._held)
-            part = self._held.slice(len(self._held) - (self._held_end - start), stop - start)
-            yield part
-            start += len(part)
+                self._held_end += len(self._held.positions)
+            positions = self._held.positions[start - self._held_end :][: stop - start]
+            yield _Picked(self._held.records, positions)
+            start += len(positions)
 
 
 class _Track:
@@ -121,9 +135,8 @@ class _Track:
         self._row_widths = widths[lane_of_row]
         self._rows_before_lane = plan.edges[lane_of_row] - plan.edges[lane_of_row[0]]
         self._row_in_lane = np.asarray(rows) - plan.edges[lane_of_row]
-        at_once = max(1, shelf.records_in_a_block // (_ROUNDS_IN_A_BLOCK * int(widths.max()) * stride))
+        self._at_once = max(1, shelf.records_in_a_block // (_ROUNDS_IN_A_BLOCK * int(widths.max()) * stride))
         self._turns = turns
-        self._at_once = at_once
 
     def fetch_first(self) -> None:
         for lane, width in self._lanes:
@@ -143,8 +156,10 @@ class _Track:
         """The batches of those turns, end to end."""
         start = turns[0]
         stop = turns[-1] + 1
-        by_lane = pa.concat_arrays(
-            [part for lane, width in self._lanes for part in lane.read(start * width, stop * width)]
-        )
+        parts = [part for lane, width in self._lanes for part in lane.read(start * width, stop * width)]
+        firsts = np.cumsum([0, *(len(part.records) for part in parts[:-1])])
+        by_lane = np.concatenate([part.positions for part in parts])
+        by_lane += np.repeat(firsts, [len(part.positions) for part in parts])
         first_batch = self._rows_before_lane * (stop - start) + self._row_in_lane
-        return by_lane.take((first_batch + np.outer(np.asarray(turns) - start, self._row_widths)).ravel())
+        by_batch = first_batch + np.outer(np.asarray(turns) - start, self._row_widths)
+        return take_strings([part.records for part in parts], by_lane[by_batch.ravel()])

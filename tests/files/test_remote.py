@@ -27,6 +27,7 @@ from beam_features.storage.commit import commit
 from beam_features.storage.panes import publish
 from tests import main_job
 from tests.beam.test_write_stream import stream
+from tests.dataset.folders import numbered, write_folder
 from tests.readers.reading import batches, splits_of
 from tests.readers.test_which_files import lay_out, listed
 from tests.running import pipeline
@@ -234,3 +235,17 @@ def test_the_same_files_count_as_on_a_disk(root, tmp_path):
     for path in "", "*", "*.csv", "**/*.csv", "at=*":
         assert listed(root, path) == listed(tmp_path, path)
     assert batches(CsvReader(f"{root}/at=*"))[0].to_records() == [{"x": "1", "at": "12:30"}]
+
+
+def test_global_batches_and_windows_are_read_from_a_store_by_forked_workers(root, tmp_path):
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed; run `make peers`")
+    name = "w_pane-0000_0123456789ab"
+    local = write_folder(tmp_path, [numbered(150), numbered(300)[150:]], window="w_pane-0000")
+    for file in local.iterdir():
+        files.write_bytes(f"{root}/{name}/{file.name}", file.read_bytes())
+    [(_, remote)] = bf.Dataset.follow(root, idle_seconds=0)
+    expected = [batch["id"].tolist() for batch in bf.Dataset.open(local).global_batches(64).parse()]
+    steps = remote.global_batches(64).parse().to_torch()
+    for workers in 0, 2:
+        loader = torch.utils.data.DataLoader(steps, batch_size=None, num_workers=workers, timeout=60 * bool(workers))
+        assert [batch["id"].tolist() for batch in loader] == expected
