@@ -18,7 +18,7 @@ from beam_features.parsing.sparse import SparseArray, stack_sparse
 
 
 @dataclass(frozen=True, eq=False)
-class GroupingStep(Derived):
+class BatchStep(Derived):
     batch_size: int
     drop_remainder: bool
 
@@ -36,12 +36,10 @@ class GroupingStep(Derived):
             if len(group) == self.batch_size or not self.drop_remainder:
                 yield group
 
-
-class BatchStep(GroupingStep):
     def items(self, run: Run) -> Iterator[Any]:
         if self.source.has_arrays:
             return map(to_objects, self.record_batches(run))
-        return (join_components(group, _stack) for group in self.groups(run))
+        return (join_components(group, stack) for group in self.groups(run))
 
     def record_batches(self, run: Run) -> Iterator[pa.Array]:
         """The batches as Arrow arrays, where the source has arrays."""
@@ -68,6 +66,10 @@ def has_type(array: Array, value: Any) -> bool:
 
 def components(values: Sequence[Any], path: ComponentPath) -> tuple[list[Array], np.dtype[Any]]:
     """One component's values as arrays, and the type that holds them all."""
+    if all(type(value) is np.ndarray for value in values):
+        dtype, *others = {value.dtype for value in values}
+        if not others and dtype.kind not in "SU" and dtype.isnative:
+            return list(values), dtype
     try:
         arrays = list(map(to_array, values))
     except ValueError:
@@ -89,7 +91,9 @@ def components(values: Sequence[Any], path: ComponentPath) -> tuple[list[Array],
     return arrays, dtype
 
 
-def _stack(values: Sequence[Any], path: ComponentPath) -> Any:
+def stack(values: Sequence[Any], path: ComponentPath) -> Any:
+    if all(type(value) is bytes for value in values):
+        return np.array(values, object)
     if all(isinstance(value, SparseArray) for value in values):
         return stack_sparse(values)
     if all(isinstance(value, RaggedArray) for value in values):

@@ -1,34 +1,175 @@
 """Batches of elements that differ in shape, each padded at the end of every axis."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from beam_features.dataset.batch import GroupingStep, components, has_type
-from beam_features.dataset.step import Run, whole_number
+from beam_features.dataset.batch import components, has_type, stack
+from beam_features.dataset.late_parsing import Group, JoinStep
+from beam_features.dataset.padding import Padding, is_flag
+from beam_features.dataset.parse import last_list_form
+from beam_features.dataset.rows import ParsedRecords
+from beam_features.dataset.step import Run
 from beam_features.dataset.structure import ComponentPath, component_name, join_components, parts_of
-from beam_features.errors import UsageError, require
-from beam_features.parsing.arrays import Array, exact_array, to_array, zero_of
-from beam_features.parsing.described import free_key
+from beam_features.errors import require
+from beam_features.offsets import offsets_of
+from beam_features.parsing.arrays import Array, to_array
+from beam_features.parsing.examples import ExampleParser
+from beam_features.parsing.features import PresenceFeature
+from beam_features.parsing.list_forms import Column, lengths_of, shapes_of
+from beam_features.parsing.ragged import RaggedArray, flat_values, longest, padded, stack_ragged
 from beam_features.parsing.sparse import SparseArray, SparseList
 
 
 @dataclass(frozen=True, eq=False)
-class PaddedBatchStep(GroupingStep):
-    shapes: Any
-    values: Any
+class PadStep(JoinStep):
+    shapes: Any = None
+    values: Any = None
     dynamic: bool = False
+    only_arrays: bool = False
+    """Whether a `SparseArray` or a `RaggedArray` stays one, as in `batch`."""
 
     def items(self, run: Run) -> Iterator[Any]:
         for group in self.groups(run):
-            shapes, values = (
-                _evaluated(given, group) if self.dynamic else given for given in (self.shapes, self.values)
-            )
-            yield _with_lengths(join_components(group, partial(_pad, group[0], shapes, values)), group)
+            if self.dynamic:
+                yield self._dynamic(group)
+            elif isinstance(group, ParsedRecords):
+                yield group.batch() if self.only_arrays else self._of_columns(group, self.of_parsed)
+            else:
+                yield self._of_elements(group, self.shapes, self.values)
+
+    @cached_property
+    def of_parsed(self) -> Padding:
+        """Where the shapes and values are the same for all batches."""
+        assert self.parser
+        return Padding.of(_outline(self.parser), self.shapes, self.values, self._as_parse)
+
+    @cached_property
+    def _as_parse(self) -> bool:
+        return (self.parser.lists if self.parser else last_list_form(self.source.source)) == "padded"
+
+    def _dynamic(self, group: Group) -> Any:
+        elements = cache(group.elements if isinstance(group, ParsedRecords) else lambda: group)
+        shapes = _evaluated(self.shapes, elements)
+        values = _evaluated(self.values, elements)
+        if isinstance(group, ParsedRecords) and not group.is_changed:
+            return self._of_columns(group, Padding.of(_outline(group.parser), shapes, values, self._as_parse))
+        return self._of_elements(elements(), shapes, values)
+
+    def _of_columns(self, parsed: ParsedRecords, padding: Padding) -> Any:
+        batch = {}
+        for key, column in parsed.columns.items():
+            if isinstance(column, np.ndarray) and (key,) not in padding.shapes and (key,) not in padding.values:
+                batch[key] = column
+                continue
+            batch[key] = _pad_column(padding, column, (key,))
+            if parsed.parser.gives_dicts and not self._as_parse:
+                batch |= _lengths(key, column, batch[key], parsed.columns)
+        return parsed.parser.arranged(batch)
+
+    def _of_elements(self, elements: Sequence[Any], shapes: Any, values: Any) -> Any:
+        padding = Padding.of(elements[0], shapes, values, self._as_parse)
+        if self.only_arrays:
+            return join_components(elements, partial(_pad_arrays, padding))
+        return _with_lengths(join_components(elements, partial(_pad, padding)), elements)
+
+
+def _outline(parser: ExampleParser) -> Any:
+    """An element of the structure that the parser gives, in which only the flags have values."""
+    flags = {key for key, feature in parser.by_key.items() if isinstance(feature, PresenceFeature)}
+    return parser.arranged({key: np.array(True) if key in flags else None for key in parser.keys})
+
+
+def _evaluated(given: Any, elements: Callable[[], list[Any]]) -> Any:
+    """Calls each function in it: with the batch's elements if it needs an argument, else with none."""
+    if callable(given):
+        return _evaluated(given(elements()) if _needs_argument(given) else given(), elements)
+    if isinstance(given, Mapping):
+        return {key: _evaluated(part, elements) for key, part in given.items()}
+    if isinstance(given, tuple | list):
+        parts = [_evaluated(part, elements) for part in given]
+        return parts if isinstance(given, list) else tuple(parts)
+    return given
+
+
+def _needs_argument(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind()
+    except TypeError:
+        return True
+    except ValueError:
+        pass  # Some built-in functions have no signature.
+    return False
+
+
+def _pad_column(padding: Padding, column: Column, path: ComponentPath) -> Array:
+    if isinstance(column, RaggedArray):
+        shape = padding.shape(path, longest(column), shapes_of(column))
+        return padded(column, padding.fill(path, flat_values(column).dtype), shape)
+    array = column.to_dense() if isinstance(column, SparseArray) else column
+    own = array.shape[1:]
+    shape = padding.shape(path, own, [own])
+    fill = padding.fill(path, array.dtype)
+    return array if tuple(shape) == own else _in_corner(array, shape, fill)
+
+
+def _in_corner(array: Array, shape: Sequence[int], fill: Any) -> Array:
+    batch = np.empty((len(array), *shape), array.dtype)
+    batch[...] = fill
+    batch[tuple(map(slice, array.shape))] = array
+    return batch
+
+
+def _lengths(key: Any, column: Column, dense: Array, taken: Mapping[Any, Any]) -> dict[str, Any]:
+    """Those of the inner lists are padded as far as the lists are."""
+    return {
+        name: padded(lengths, 0, dense.shape[1:2]) if isinstance(lengths, RaggedArray) else lengths
+        for name, lengths in lengths_of(key, column, taken).items()
+    }
+
+
+def _pad_arrays(padding: Padding, values: Sequence[Any], path: ComponentPath) -> Any:
+    return stack(values, path) if isinstance(values[0], SparseArray | RaggedArray) else _pad(padding, values, path)
+
+
+def _pad(padding: Padding, values: Sequence[Any], path: ComponentPath) -> Array:
+    if all(map(is_flag, values)):
+        return np.array(values)
+    if (lists := _lists_in(values)) is not None:
+        return _pad_column(padding, lists, path)
+    values = [value.to_dense() if isinstance(value, SparseArray | RaggedArray) else value for value in values]
+    arrays, dtype = components(values, path)
+    shapes = [array.shape for array in arrays]
+    require(len(set(map(len, shapes))) == 1, f"{component_name(path)} has different numbers of axes within one batch.")
+    shape = padding.shape(path, list(map(max, zip(*shapes, strict=True))), shapes)
+    given = padding.values.get(path)
+    if given is not None and not any(map(has_type, arrays, values)):
+        dtype = to_array(given).dtype
+    batch = np.empty((len(arrays), *shape), dtype)
+    batch[...] = padding.fill(path, dtype, next((array.flat[0] for array in arrays if array.size), given))
+    for row, array in enumerate(arrays):
+        corner: Any = (row, *map(slice, array.shape), ...)
+        batch[corner] = array
+    return batch
+
+
+def _lists_in(values: Sequence[Any]) -> RaggedArray | None:
+    """The values as one column, if each is the parsed list of one record."""
+    if all(isinstance(value, RaggedArray) and len(value.offsets) == 1 for value in values):
+        return stack_ragged(values)
+    if not all(isinstance(value, SparseList) for value in values):
+        return None
+    outer = np.array([value.dense_shape[0] for value in values])
+    flat = np.concatenate([value.values for value in values])
+    if len(values[0].dense_shape) > 1:
+        inner = np.concatenate([np.bincount(value.indices[:, 0], minlength=value.dense_shape[0]) for value in values])
+        return RaggedArray(RaggedArray(flat, offsets_of(inner)[:-1]), offsets_of(outer)[:-1])
+    has_gaps = len(flat) != outer.sum()  # A function has taken some out.
+    return None if has_gaps else RaggedArray(flat, offsets_of(outer)[:-1])
 
 
 def _with_lengths(batch: Any, elements: Sequence[Any]) -> Any:
@@ -40,84 +181,6 @@ def _with_lengths(batch: Any, elements: Sequence[Any]) -> Any:
     for key, part in parts.items():
         values = [element[key] for element in elements]
         told[key] = _with_lengths(part, values)
-        if isinstance(key, str) and all(isinstance(value, SparseList) for value in values):
-            told[free_key(f"{key}_length", parts)] = np.array([len(value.values) for value in values], np.int64)
+        if (lists := _lists_in(values)) is not None:
+            told |= _lengths(key, lists, part, parts)
     return told if isinstance(batch, Mapping) else getattr(batch, "_make", tuple)(told.values())
-
-
-def _is_flag(value: Any) -> bool:
-    """As `KEY_present` is. Only some data sets have it, so shapes and padding values need not allow for it."""
-    return isinstance(value, np.ndarray) and value.dtype == bool and not value.ndim
-
-
-def _evaluated(given: Any, group: list[Any]) -> Any:
-    """Calls each function in it: with the batch's elements if it needs an argument, else with none."""
-    if callable(given):
-        try:
-            inspect.signature(given).bind()
-        except TypeError:
-            return _evaluated(given(group), group)
-        except ValueError:
-            pass  # Some built-in functions have no signature.
-        return _evaluated(given(), group)
-    if isinstance(given, Mapping):
-        return {key: _evaluated(part, group) for key, part in given.items()}
-    if isinstance(given, tuple | list):
-        parts = [_evaluated(part, group) for part in given]
-        return parts if isinstance(given, list) else tuple(parts)
-    return given
-
-
-def _pad(element: Any, shapes: Any, padding: Any, values: Sequence[Any], path: ComponentPath) -> Array:
-    if all(map(_is_flag, values)):
-        return np.array(values)
-    name = component_name(path)
-    values = [value.to_dense() if isinstance(value, SparseArray) else value for value in values]
-    arrays, dtype = components(values, path)
-    shape = _padded_shape(_part(shapes, element, path, "padded_shapes"), arrays, name)
-    given = _part(padding, element, path, "padding_values")
-    if given is not None and not any(map(has_type, arrays, values)):
-        dtype = to_array(given).dtype
-    fill = zero_of(dtype) if given is None else exact_array(given, dtype, f"{name}'s padding value")
-    require(np.ndim(fill) == 0, f"{name}'s padding value must be one value, not {given!r}.")
-    if isinstance(next((array.flat[0] for array in arrays if array.size), given), str):
-        fill = to_array(fill).item().decode()  # Text is padded with text.
-    batch = np.empty((len(arrays), *shape), dtype)
-    batch[...] = fill
-    for row, array in enumerate(arrays):
-        corner: Any = (row, *map(slice, array.shape), ...)
-        batch[corner] = array
-    return batch
-
-
-def _padded_shape(given: Any, arrays: list[Array], name: str) -> list[int]:
-    if len({array.ndim for array in arrays}) > 1:
-        raise UsageError(f"{name} has different numbers of axes within one batch.")
-    longest = [max(sizes) for sizes in zip(*(array.shape for array in arrays), strict=True)]
-    if given is None:
-        return longest
-    sizes = list(given) if isinstance(given, list | tuple) or np.ndim(given) else [given]
-    require(len(sizes) == len(longest), f"{name} has {len(longest)} axes, which the padded shape {given!r} does not.")
-    sizes = [-1 if size is None else whole_number("A padded size", size, -1) for size in sizes]
-    shape = [most if size == -1 else size for size, most in zip(sizes, longest, strict=True)]
-    for array in arrays:
-        if any(size > room for size, room in zip(array.shape, shape, strict=True)):
-            raise UsageError(
-                f"{name} has the shape {array.shape}, too large for {given!r}. Cut it first, or pad to -1."
-            )
-    return shape
-
-
-def _part(given: Any, element: Any, path: ComponentPath, argument: str) -> Any:
-    """What `given`, which mirrors the element's structure, says of one component."""
-    for depth, key in enumerate(path):
-        parts = parts_of(tuple(given) if isinstance(given, list) else given)
-        if given is None or (parts is None and argument == "padding_values"):
-            break  # One value serves all the components below.
-        held = parts_of(element) or {}
-        needed = {key for key, part in held.items() if not _is_flag(part)}
-        if parts is None or not needed <= parts.keys() <= held.keys():
-            raise UsageError(f"{component_name(path[:depth])} has another structure than {argument}: {given!r}.")
-        given = parts[key]
-        element = element[key]
-    return given

@@ -1,12 +1,15 @@
 """A chain as a native `tf.data` pipeline, in which no Python runs."""
 
-from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
+from beam_features.dataset import tensorflow_parsing
 from beam_features.dataset.batch import BatchStep
+from beam_features.dataset.buckets import BucketStep, StoredLength
 from beam_features.dataset.global_batches import GlobalBatchStep
+from beam_features.dataset.padded_batch import PadStep
 from beam_features.dataset.parse import ParseStep
 from beam_features.dataset.prefetch import PrefetchStep
 from beam_features.dataset.repeat import RepeatStep
@@ -16,21 +19,12 @@ from beam_features.dataset.sources import FileSource
 from beam_features.dataset.step import DatasetStep, Run
 from beam_features.dataset.take import TakeStep
 from beam_features.errors import UsageError, require
-from beam_features.parsing.features import (
-    DTYPES,
-    FixedLengthFeature,
-    PresenceFeature,
-    SparseFeature,
-    VariableLengthFeature,
-    WantedFeatures,
-    arranged,
-    default_values,
-    kind_of,
-    listed,
-)
+from beam_features.parsing.examples import ExampleParser
+from beam_features.parsing.features import WantedFeature
 from beam_features.records.record_file import FileType, detect
 
 _COMPRESSIONS = {"none": "", "gzip": "GZIP", "deflate": "ZLIB"}
+_MEASURED_AT_ONCE = 256
 
 
 def to_tensorflow(step: DatasetStep) -> tf.data.Dataset:
@@ -47,13 +41,15 @@ def to_tensorflow(step: DatasetStep) -> tf.data.Dataset:
             steps = step.length(Run())
             cardinality = tf.data.INFINITE_CARDINALITY if steps is None else steps
             return batches.apply(tf.data.experimental.assert_cardinality(cardinality))
-        case BatchStep():
+        case BucketStep(length_of=StoredLength(feature=feature)):
+            return _bucketed(step, feature)
+        case BatchStep() if not isinstance(step, BucketStep):
             return to_tensorflow(step.source).batch(step.batch_size, step.drop_remainder)
-        case ParseStep():
-            features = step.parser.features
-            return to_tensorflow(step.source).map(
-                tf.autograph.experimental.do_not_convert(lambda x: _parse_natively(x, features))
-            )
+        case ParseStep(parser=parser):
+            return _mapped(to_tensorflow(step.source), lambda records: tensorflow_parsing.parse(records, parser))
+        case PadStep(parser=ExampleParser() as parser, dynamic=False):
+            pad = step.of_parsed
+            return _mapped(to_tensorflow(step.source), lambda batch: tensorflow_parsing.padded(batch, parser, pad))
         case TakeStep():
             return to_tensorflow(step.source).take(step.count)
         case RepeatStep():
@@ -63,8 +59,8 @@ def to_tensorflow(step: DatasetStep) -> tf.data.Dataset:
         case PrefetchStep():
             return to_tensorflow(step.source).prefetch(step.buffer_size)
     raise UsageError(
-        "to_tensorflow translates open, shuffle, batch, parse, take, repeat, shard and prefetch. "
-        "Leave other steps out, and add TensorFlow's own to the result."
+        "to_tensorflow translates open, shuffle, parse, take, repeat, shard, prefetch, and the steps that make "
+        "batches of records without a function of yours. Leave other steps out, and add TensorFlow's own to the result."
     )
 
 
@@ -87,47 +83,24 @@ def _record_dataset(source: FileSource) -> tf.data.Dataset:
     return tf.data.Dataset.from_tensor_slices(columns).flat_map(read)
 
 
-def _parse_natively(serialized: tf.Tensor, features: WantedFeatures) -> Any:
-    # TensorFlow takes a key from the feature's name, so a key that is asked for in two ways needs another call.
-    calls: defaultdict[int, dict[str, Any]] = defaultdict(dict)
-    uses: dict[str, int] = {}
-    places: list[tuple[int | None, str]] = []
-    for feature in listed(features):
-        if isinstance(feature, PresenceFeature):
-            places.append((None, feature.key))
-            continue
-        keys = (feature.value_key, *feature.index_keys) if isinstance(feature, SparseFeature) else (feature.key,)
-        call = max(uses.get(key, 0) for key in keys)
-        uses |= dict.fromkeys(keys, call + 1)
-        calls[call][keys[0]] = _spec(feature)
-        places.append((call, keys[0]))
-    parsed = {call: tf.io.parse_example(serialized, specs) for call, specs in calls.items()}
-    stored = _stored_keys(serialized) if any(call is None for call, _ in places) else None
-    tensors = [tf.reduce_any(stored == name, -1) if call is None else parsed[call][name] for call, name in places]
-    return arranged(features, tensors)
+def _mapped(dataset: tf.data.Dataset, function: Callable[[tf.Tensor], Any]) -> tf.data.Dataset:
+    return dataset.map(tf.autograph.experimental.do_not_convert(function))
 
 
-def _stored_keys(serialized: tf.Tensor) -> tf.Tensor:
-    """The keys of each record, along a new last axis. `parse_example` cannot tell an empty list from an absent one."""
-    features = _field(serialized, "Example", "features")[..., 0]
-    return _field(_field(features, "Features", "feature"), "Features.FeatureEntry", "key")[..., 0]
+def _bucketed(step: BucketStep, feature: WantedFeature) -> tf.data.Dataset:
+    """As `bucket_by_sequence_length` does it, but on the records, whose lengths are parsed many at once."""
+    boundaries = tf.constant(step.buckets.boundaries, tf.int64)
+    sizes = tf.constant(step.buckets.sizes, tf.int64)
+    plain = tf.autograph.experimental.do_not_convert
 
+    def with_buckets(records: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        reached = tensorflow_parsing.lengths(records, feature)[:, None] >= boundaries
+        return tf.math.count_nonzero(reached, axis=1), records
 
-def _field(messages: tf.Tensor, message_type: str, name: str) -> tf.Tensor:
-    """The values of one field, padded with empty bytes to at least one."""
-    _, (values,) = tf.io.decode_proto(messages, f"tensorflow.{message_type}", [name], [tf.string])
-    return values
-
-
-def _spec(
-    feature: FixedLengthFeature | VariableLengthFeature | SparseFeature,
-) -> tf.io.VarLenFeature | tf.io.SparseFeature | tf.io.FixedLenFeature:
-    dtype = tf.as_dtype(DTYPES[kind_of(feature.dtype)])
-    if isinstance(feature, VariableLengthFeature):
-        return tf.io.VarLenFeature(dtype)
-    if isinstance(feature, SparseFeature):
-        return tf.io.SparseFeature(
-            list(feature.index_keys), feature.value_key, dtype, feature.size, feature.already_sorted
-        )
-    values = default_values(feature)
-    return tf.io.FixedLenFeature(feature.shape, dtype, None if values is None else values.reshape(feature.shape))
+    windows = _mapped(to_tensorflow(step.source).batch(_MEASURED_AT_ONCE), with_buckets).unbatch()
+    batches = windows.group_by_window(
+        plain(lambda bucket, _: bucket),
+        plain(lambda bucket, window: window.batch(sizes[bucket], step.drop_remainder)),
+        window_size_func=plain(lambda bucket: sizes[bucket]),
+    )
+    return batches.map(plain(lambda _, records: records))

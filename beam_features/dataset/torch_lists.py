@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from torch.utils.data import default_convert
 from torch.utils.data._utils.collate import default_collate_fn_map
 
-from beam_features.parsing.ragged import RaggedArray, stack_ragged
+from beam_features.parsing.ragged import RaggedArray, in_numpy, stack_ragged
 
 
 def register_collation() -> None:
@@ -16,4 +15,4 @@ def register_collation() -> None:
 
 
 def _collate(rows: Sequence[RaggedArray], **_: Any) -> Any:
-    return default_convert(stack_ragged([RaggedArray(np.asarray(row.values), row.offsets) for row in rows]))
+    return default_convert(stack_ragged(list(map(in_numpy, rows))))
