@@ -40,6 +40,8 @@ def windows(
         new = [digest for digest in committed if digest not in seen]
         if new:
             seen = seen & committed.keys()  # Windows that were moved away would only lengthen the cursor.
+            if seen and not previous:
+                previous = open_path(max(committed[digest] for digest in seen)).sources
         for digest in new:
             opened = open_path(committed[digest])
             check_same_ids(path, (*_still_there(previous), *opened.sources))

@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+from crc32c import crc32c
 
 import beam_features as bf
 from beam_features.dataset import follow
@@ -62,6 +63,24 @@ def test_each_window_is_a_whole_data_set(tmp_path):
     window(tmp_path, 0, numbered(6))
     [(_, dataset)] = bf.Dataset.follow(tmp_path, idle_seconds=0)
     assert sorted(n for batch in dataset.global_batches(3).parse() for n in batch["id"]) == list(range(6))
+
+
+def test_ids_that_change_their_meaning_are_refused_also_after_a_restart(tmp_path):
+    def publish_with(labels, minute):
+        fitted = bf.FeatureSpec().required("x", bf.Vocabulary()).fit([{"x": label} for label in labels])
+        folder = window(tmp_path, minute, [b""])
+        fitted.save(folder / "_feature_settings.json")
+        settings = (folder / "_feature_settings.json").read_bytes()
+        manifest = json.loads((folder / "_manifest.json").read_text())
+        manifest["files"].append({"name": "_feature_settings.json", "bytes": len(settings), "crc32c": crc32c(settings)})
+        (folder / "_manifest.json").write_text(json.dumps(manifest))
+
+    publish_with("aab", 0)
+    [(cursor, _)] = caught_up(tmp_path)
+    publish_with("abb", 5)
+    for after in None, cursor:
+        with pytest.raises(bf.SettingsError, match="other labels"):
+            caught_up(tmp_path, after)
 
 
 def test_a_window_that_has_lost_its_manifest_is_not_passed_over(tmp_path):
