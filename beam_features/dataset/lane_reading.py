@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from beam_features.dataset.lanes import EpochPlan, Piece
+from beam_features.dataset.lanes import EpochPlan, BlockPiece
 from beam_features.offsets import Indices
 from beam_features.records.binary import take_strings
 from beam_features.records.damage import DamagePolicy
@@ -52,18 +52,18 @@ class _Shelf:
         self._blocks = blocks
         self._policy = policy
         self._threads = ThreadPoolExecutor(_FETCHING_THREADS, "beam_features fetch")
-        self._expected: defaultdict[int, list[Piece]] = defaultdict(list)
+        self._expected: defaultdict[int, list[BlockPiece]] = defaultdict(list)
         self._fetched: dict[int, Future[bytes]] = {}
-        self._ready: dict[Piece, _Picked] = {}
+        self._ready: dict[BlockPiece, _Picked] = {}
 
-    def expect(self, piece: Piece) -> None:
+    def expect(self, piece: BlockPiece) -> None:
         self._expected[piece.block].append(piece)
 
-    def fetch(self, piece: Piece) -> None:
+    def fetch(self, piece: BlockPiece) -> None:
         if piece not in self._ready and piece.block not in self._fetched:
             self._fetched[piece.block] = self._threads.submit(self._blocks[piece.block].fetch)
 
-    def take(self, piece: Piece) -> _Picked:
+    def take(self, piece: BlockPiece) -> _Picked:
         if piece not in self._ready:
             stored = self._fetched.pop(piece.block).result()
             arrays = list(self._blocks[piece.block].decode(stored, self._policy))
@@ -84,10 +84,10 @@ class _Shelf:
 class _Lane:
     """Gives a lane's records by their positions in it, from `first` on and only forwards."""
 
-    def __init__(self, pieces: Sequence[Piece], shelf: _Shelf, first: int) -> None:
+    def __init__(self, pieces: Sequence[BlockPiece], shelf: _Shelf, first: int) -> None:
         self._shelf = shelf
-        self._unfetched: deque[Piece] = deque()
-        self._fetched: deque[Piece] = deque()
+        self._unfetched: deque[BlockPiece] = deque()
+        self._fetched: deque[BlockPiece] = deque()
         self._held: _Picked
         self._held_end = 0
         for piece in pieces:

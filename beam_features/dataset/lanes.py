@@ -22,7 +22,7 @@ _MOST_TRACKS = 4
 _RING, _LANE, _BLOCK = range(3)
 
 
-class Piece(NamedTuple):
+class BlockPiece(NamedTuple):
     """A range of a block's records, after they are shuffled."""
 
     block: int
@@ -55,7 +55,7 @@ class EpochPlan:
         origin = int(random.randint(total, dtype=np.int64))
         self._cuts = list(accumulate(lengths.tolist(), initial=origin))
 
-    def pieces(self, track: int, lane: int) -> list[Piece]:
+    def pieces(self, track: int, lane: int) -> list[BlockPiece]:
         """All that a lane reads, in order."""
         stretch = int(self._stretch_of[track * self._lanes + lane])
         start, stop = self._cuts[stretch : stretch + 2]
@@ -64,7 +64,7 @@ class EpochPlan:
         firsts = self._firsts[numbers]
         starts = np.maximum(start, firsts) - firsts
         stops = np.minimum(stop, self._firsts[numbers + 1]) - firsts
-        return list(map(Piece, (numbers % len(self._counts)).tolist(), starts.tolist(), stops.tolist()))
+        return list(map(BlockPiece, (numbers % len(self._counts)).tolist(), starts.tolist(), stops.tolist()))
 
     def order_within(self, block: int) -> Indices:
         return chance(*self._key, _BLOCK, block).permutation(self._counts[block])

@@ -28,7 +28,7 @@ _OTHER = {
 
 
 @dataclass
-class Progress:
+class PassProgress:
     epoch: int
     lap: int
     moves: int
@@ -52,11 +52,11 @@ class ResumableChain:
         seeds = [each.seeds for each in chain_of(step) if isinstance(each, ShuffleStep | FileSource) and each.seeds]
         self._keeps_one_order = bool(seeds) and not any(each.reshuffle for each in seeds)
 
-    def beginning(self, epoch: int, lap: int, moves: int, rank: Share, worker: Share) -> Progress:
+    def beginning(self, epoch: int, lap: int, moves: int, rank: Share, worker: Share) -> PassProgress:
         first = self._seeking.steps(Run(epoch=epoch)).start + worker.part if self._seeking else 0
-        return Progress(epoch, lap, moves, rank.parts, *worker, first)
+        return PassProgress(epoch, lap, moves, rank.parts, *worker, first)
 
-    def resumed(self, saved: Progress, rank: Share, worker: Share) -> Progress:
+    def resumed(self, saved: PassProgress, rank: Share, worker: Share) -> PassProgress:
         """The saved progress for this worker. That of a pass without workers says where all workers go on."""
         if self._seeking and saved.workers == 1:
             return replace(saved, workers=worker.parts, worker=worker.part, step=saved.step + worker.part)
@@ -73,7 +73,7 @@ class ResumableChain:
         )
         return replace(saved)
 
-    def run(self, progress: Progress, rank: Share) -> Run:
+    def run(self, progress: PassProgress, rank: Share) -> Run:
         shares = [Share(progress.workers, progress.worker)]
         if not self.global_batches:  # There the ranks divide each batch, and not the run of them.
             shares.insert(0, Rank(*rank))
@@ -82,24 +82,24 @@ class ResumableChain:
         divided = tuple(share for share in shares if share.parts > 1)
         return Run(divided, epoch=progress.epoch, lap=progress.lap, moves=moves, rank=rank, start=start)
 
-    def elements(self, progress: Progress, rank: Share) -> Iterator[Any]:
+    def elements(self, progress: PassProgress, rank: Share) -> Iterator[Any]:
         """Moves `progress` on with each element. Only `global_batches` can get there without reading up to it."""
         elements = self._step.elements(self.run(progress, rank))
         for element in elements if self._seeking else islice(elements, progress.step, None):
             progress.step += progress.workers if self._seeking else 1
             yield element
 
-    def to_state(self, progress: Progress) -> dict[str, Any]:
+    def to_state(self, progress: PassProgress) -> dict[str, Any]:
         return {"version": VERSION, **self._identity, **asdict(progress)}
 
-    def from_state(self, state: Mapping[str, Any]) -> Progress:
+    def from_state(self, state: Mapping[str, Any]) -> PassProgress:
         problem = "This is not what state_dict gives. A loader's state goes to the loader's load_state_dict."
         require(isinstance(state, Mapping) and "version" in state, problem)
         require(
             state["version"] == VERSION,
             f"This state has version {state['version']!r}, and only {VERSION} is known here. Upgrade beam-features.",
         )
-        numbers = {field.name: state.get(field.name, -1) for field in fields(Progress)}
+        numbers = {field.name: state.get(field.name, -1) for field in fields(PassProgress)}
         require(all(type(number) is int and number >= 0 for number in numbers.values()), problem)
         require(numbers["worker"] < numbers["workers"], problem)
         for key, own in self._identity.items():
@@ -108,7 +108,7 @@ class ResumableChain:
                 f"This state was saved with {_OTHER[key]}: {state.get(key)}, but here {own}. "
                 "Resume with the same, or start without the state.",
             )
-        return Progress(**numbers)
+        return PassProgress(**numbers)
 
     @cached_property
     def _identity(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from torch.utils.data import IterableDataset, default_convert, get_worker_info
 from beam_features.dataset.agreement import check_divisible, check_not_divided
 from beam_features.dataset.equal_steps import warn_of_unequal_steps
 from beam_features.dataset.global_batches import distributed_rank
-from beam_features.dataset.progress import Progress, ResumableChain
+from beam_features.dataset.progress import PassProgress, ResumableChain
 from beam_features.dataset.step import DatasetStep, Run, Share, whole_number
 from beam_features.dataset.torch_lists import register_collation
 from beam_features.errors import require
@@ -34,8 +34,8 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
         self._next_pass = torch.zeros(_MAX_WORKERS, _MAX_WORKERS, 3, dtype=torch.int64).share_memory_()
         """The epoch, lap and moves of `Run`, by the number of workers and the worker."""
         self._workers_read_last = torch.zeros((), dtype=torch.bool).share_memory_()
-        self._progress: Progress | None = None
-        self._loaded: Progress | None = None
+        self._progress: PassProgress | None = None
+        self._loaded: PassProgress | None = None
 
     def set_epoch(self, epoch: int) -> None:
         """Begin the next pass with that epoch, as when resuming. Otherwise epochs count by themselves."""
@@ -79,7 +79,7 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_rank_share": self._rank()}  # A spawned worker is in no process group.
 
-    def _upcoming(self, worker: Share) -> Progress:
+    def _upcoming(self, worker: Share) -> PassProgress:
         rank = self._rank() or Share(1, 0)
         epoch, lap, moves = self._next_pass[worker.parts - 1, worker.part].tolist()
         if self._loaded and (self._loaded.epoch, self._loaded.lap) == (epoch, lap):

@@ -75,3 +75,7 @@ def flip(path, offset):
     content = bytearray(path.read_bytes())
     content[offset] ^= 0x10
     path.write_bytes(content)
+
+
+def joined(lists):
+    return [item for each in lists for item in each]

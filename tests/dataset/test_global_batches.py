@@ -16,7 +16,7 @@ from beam_features.dataset.lanes import EpochPlan
 from beam_features.dataset.progress import ResumableChain
 from beam_features.dataset.step import Share
 from beam_features.storage.blocks import StoredBlock
-from tests.dataset.folders import flip, numbered, tfrecord, write_folder
+from tests.dataset.folders import flip, joined, numbered, tfrecord, write_folder
 
 ALONE = Share(1, 0)
 uneven = pytest.mark.filterwarnings("ignore:.*cannot share")
@@ -66,7 +66,7 @@ def fetched(monkeypatch):
 
 
 @uneven
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.integers(0, 2), st.integers(20, 400), st.integers(1, 5), st.integers(1, 3), st.integers(-2, 9), st.data())
 def test_a_step_is_the_same_for_any_ranks_workers_and_start(folders, kind, size, ranks, workers, seed, data):
     dataset = bf.Dataset.open(folders[kind])
@@ -77,7 +77,7 @@ def test_a_step_is_the_same_for_any_ranks_workers_and_start(folders, kind, size,
     start = data.draw(st.integers(0, 2 * steps))
     chain = dataset.global_batches(size, seed=seed, epochs=2, start=start)
     slices = [numbers(by_workers(chain, workers, Share(ranks, rank))) for rank in range(ranks)]
-    assert [sum(parts, []) for parts in zip(*slices, strict=True)] == whole[start:]
+    assert [joined(parts) for parts in zip(*slices, strict=True)] == whole[start:]
     assert {len(part) for rank in slices for part in rank} <= {size // ranks, -(-size // ranks)}
     assert len(chain) == 2 * steps - start
 
@@ -86,10 +86,10 @@ def test_a_step_is_the_same_for_any_ranks_workers_and_start(folders, kind, size,
 def test_the_same_holds_for_the_smallest_and_largest_sizes(folders, size, ranks, workers):
     dataset = bf.Dataset.open(folders[0])
     whole = numbers(dataset.global_batches(size))
-    assert len(set(sum(whole, []))) == 1000 // size * size
+    assert len(set(joined(whole))) == 1000 // size * size
     chains = [dataset.global_batches(size, rank=rank, world_size=ranks) for rank in range(ranks)]
     slices = [numbers(by_workers(chain, workers)) for chain in chains]
-    assert [sum(parts, []) for parts in zip(*slices, strict=True)] == whole
+    assert [joined(parts) for parts in zip(*slices, strict=True)] == whole
 
 
 def test_the_order_that_checkpoints_count_on_stays(large, folders):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import beam_features as bf
-from tests.dataset.folders import numbered, write_folder
+from tests.dataset.folders import joined, numbered, write_folder
 from tests.dataset.test_follow import window
 from tests.parsing.comparing import assert_same
 
@@ -120,15 +120,15 @@ def test_two_ranks_of_two_workers_take_equal_steps_and_other_rows_in_each_epoch(
     for _ in range(2):
         first, second = (loaded(torch, rank, 2) for rank in ranks)
         assert len(first) == len(second) == 5
-        assert sorted(sum(first + second, [])) == list(range(401))
-        seen.append(set(sum(first, [])))
+        assert sorted(joined(first + second)) == list(range(401))
+        seen.append(set(joined(first)))
     assert len(seen[1] - seen[0]) > 100
 
 
 def test_a_look_by_one_rank_alone_leaves_the_shares_apart(torch, dataset):
     ranks = [dataset.shuffle(9).batch(50).parse(ID).to_torch(rank=rank, world_size=2) for rank in (0, 1)]
     next(iter(ranks[0]))
-    assert sorted(sum(ids(ranks[0]) + ids(ranks[1]), [])) == list(range(401))
+    assert sorted(joined(ids(ranks[0]) + ids(ranks[1]))) == list(range(401))
 
 
 def test_set_epoch_finds_the_second_pass_of_repeat_with_workers(torch):

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 
 from beam_features.cli import main
 from tests.conftest import ROOT
+from tests.dataset.folders import joined
 from tests.servers import free_ports
 
 NEVER = -1
@@ -41,7 +42,7 @@ def train(data, checkpoint, ranks, workers, crash_after=NEVER):
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
     losses = [float(line.split()[-1]) for line in printed.splitlines() if line.startswith("step ")]
-    batches = [sum(slices, []) for slices in zip(*(json.loads(log.read_text()) for log in logs), strict=True)]
+    batches = [joined(slices) for slices in zip(*(json.loads(log.read_text()) for log in logs), strict=True)]
     return losses, batches, [process.returncode for process in processes]
 
 
