@@ -1,10 +1,12 @@
 """A chain as a native `tf.data` pipeline, in which no Python runs."""
 
+import os
 from collections import defaultdict
 from typing import Any
 
 import tensorflow as tf
 
+from beam_features import files
 from beam_features.dataset.batch import BatchStep
 from beam_features.dataset.parse import ParseStep
 from beam_features.dataset.prefetch import PrefetchStep
@@ -12,7 +14,7 @@ from beam_features.dataset.repeat import RepeatStep
 from beam_features.dataset.shard import ShardStep
 from beam_features.dataset.shuffle import ShuffleStep
 from beam_features.dataset.sources import FileSource
-from beam_features.dataset.step import DatasetStep
+from beam_features.dataset.step import DatasetStep, Run
 from beam_features.dataset.take import TakeStep
 from beam_features.errors import UsageError, require
 from beam_features.parsing.features import (
@@ -60,9 +62,23 @@ def to_tensorflow(step: DatasetStep) -> tf.data.Dataset:
     )
 
 
+def _tensorflow_reaches(path: str) -> bool:
+    """Of the stores it knows only Google's own, and not in every build."""
+    if not files.is_remote(path):
+        return True
+    knows_google = "gs" in tf.io.gfile.get_registered_schemes() and not os.environ.get("STORAGE_EMULATOR_HOST")
+    return knows_google and path.startswith("gs://")
+
+
 def _record_dataset(source: FileSource) -> tf.data.Dataset:
     require(not source.policy.skip, "TensorFlow cannot count what it skips. Open the data without skip_damaged.")
     paths = [file.path for file in source.opened.record_files]
+    if not all(map(_tensorflow_reaches, paths)):
+        arrays = tf.data.Dataset.from_generator(
+            lambda: (array.to_numpy(zero_copy_only=False) for array in source.arrays(Run())),
+            output_signature=tf.TensorSpec([None], tf.string),
+        )
+        return arrays.unbatch()
     types = [
         FileType(s.manifest.format, s.manifest.compression) for s in source.opened.data_sets for _ in s.manifest.shards
     ]

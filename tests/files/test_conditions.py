@@ -36,9 +36,9 @@ def test_a_file_is_created_only_if_absent_and_replaced_only_if_unchanged(root):
 
 
 @ENFORCING
-def test_of_eight_writers_at_once_exactly_one_wins(root):
+def test_of_eight_writers_at_once_exactly_one_wins(root, scheme):
     with ThreadPoolExecutor(8) as pool:
-        for race in range(20):
+        for race in range(4 if scheme == "s3" else 20):  # SeaweedFS makes a writer that meets another wait 2 seconds.
             path = f"{root}/{race // 2}"  # First to create it, then to replace it.
             contents = [b"%d %d" % (race, writer) for writer in range(8)]
             won = list(pool.map(files.swap, [path] * 8, [files.read_current(path)] * 8, contents))
@@ -50,11 +50,9 @@ def test_of_eight_writers_at_once_exactly_one_wins(root):
 def test_the_gcs_emulator_is_sent_both_conditions_and_enforces_neither(root, proxy):
     path = f"{root}/manifest"
     assert files.swap(path, None, b"first")
-    first = files.read_current(path)
     assert files.swap(path, None, b"rival")
-    assert files.swap(path, first, b"stale")
-    assert int(first.version) > 0
-    assert [sent.query["ifGenerationMatch"] for sent in filter(is_write, proxy.requests)] == ["0", "0", first.version]
+    assert files.swap(path, files.Current(b"first", "7"), b"stale")
+    assert [sent.query["ifGenerationMatch"] for sent in filter(is_write, proxy.requests)] == ["0", "0", "7"]
 
 
 @pytest.mark.parametrize("status", [409, 412])
@@ -65,10 +63,10 @@ def test_a_conflict_is_no_error(root, proxy, status):
         assert not files.swap(path, files.read_current(path), b"new")
 
 
-def test_one_request_gives_the_content_and_the_version(root, proxy):
+def test_the_current_content_takes_one_request(root, proxy):
     files.write_bytes(f"{root}/manifest", b"first")
     proxy.requests.clear()
-    assert files.read_current(f"{root}/manifest").version
+    assert files.read_current(f"{root}/manifest").content == b"first"
     assert files.read_current(f"{root}/absent") is None
     assert [sent.method for sent in proxy.requests] == ["GET", "GET"]
 

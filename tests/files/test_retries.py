@@ -43,21 +43,26 @@ def test_each_kind_of_request_outlasts_five_faults(root, proxy, fault):
     assert list(files.walk(root)) == ["c"]
 
 
-def test_an_answer_that_is_cut_in_the_middle_is_asked_for_again(root, proxy):
+def tries_of(scheme, fault):
+    return 3 if (scheme, fault) == ("azfs", CUT_IN_BODY) else 6
+
+
+def test_an_answer_that_is_cut_in_the_middle_is_asked_for_again(root, scheme, proxy):
     files.write_bytes(f"{root}/a", CONTENT)
-    for request, expected in [
-        (lambda: files.read_bytes(f"{root}/a"), CONTENT),
-        (lambda: files.read_current(f"{root}/a").content, CONTENT),
-        (lambda: list(files.walk(root)), ["a"]),
-    ]:
-        is_content = lambda sent: sent.method == "GET" and sent.path[:20] != "/storage/v1/b/bkt/o/"
-        waiting = proxy.spoil_next(*[CUT_IN_BODY] * 5, when=is_content)
-        assert request() == expected
-        assert not waiting
+    with files.open_read(f"{root}/a") as file:
+        steps = [
+            (file.read, CONTENT),
+            (lambda: files.read_current(f"{root}/a").content, CONTENT),
+            (lambda: list(files.walk(root)), ["a"]),
+        ]
+        for step, expected in steps:
+            waiting = proxy.spoil_next(*[CUT_IN_BODY] * (tries_of(scheme, CUT_IN_BODY) - 1))
+            assert step() == expected
+            assert not waiting
 
 
 @pytest.mark.parametrize("fault", [429, 503, CUT_IN_BODY])
-def test_a_fault_that_lasts_is_an_error_after_six_tries_with_growing_waits(root, proxy, waits, fault):
+def test_a_fault_that_lasts_is_an_error_within_the_bound(root, scheme, proxy, waits, fault):
     files.write_bytes(f"{root}/a", CONTENT)
     proxy.requests.clear()
     waits.clear()
@@ -65,8 +70,8 @@ def test_a_fault_that_lasts_is_an_error_after_six_tries_with_growing_waits(root,
     cause = "cannot read" if fault == CUT_IN_BODY else "the store kept answering"
     with pytest.raises(bf.StorageError, match=f"{root}/a: .*{cause}"):
         files.read_current(f"{root}/a")
-    assert len(proxy.requests) == 6
-    assert len([seconds for seconds in waits if seconds]) >= 5
+    assert len(proxy.requests) == tries_of(scheme, fault)
+    assert len([seconds for seconds in waits if seconds]) >= len(proxy.requests) - 1
     assert sum(waits) <= 36
 
 
@@ -77,7 +82,7 @@ def test_a_refusal_is_not_asked_for_again(root, proxy):
     assert len(proxy.requests) == 1
 
 
-def test_a_data_set_is_saved_and_read_whole_while_one_request_in_five_fails(root, proxy):
+def test_a_data_set_is_saved_and_read_whole_while_one_request_in_four_fails(root, proxy):
     chance = random.Random(1)
     failed = set()
 

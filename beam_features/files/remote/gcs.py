@@ -12,6 +12,7 @@ from gcsfs.core import GCSFileSystem
 from gcsfs.retry import HttpError
 from google.auth import impersonated_credentials
 from google.auth.exceptions import DefaultCredentialsError
+from yarl import URL
 
 from beam_features.files.remote.fsspec_store import UNCACHED, FsspecStore
 from beam_features.files.remote.object_store import SILENT_SECONDS, StoredObject
@@ -24,6 +25,12 @@ _SCOPES = ("https://www.googleapis.com/auth/cloud-platform",)
 logging.getLogger("gcsfs").addFilter(lambda record: not record.exc_info)
 
 
+class _System(GCSFileSystem):
+    def _format_path(self, path: str, args: Sequence[str]) -> URL:
+        """aiohttp would turn the `%3B` in a key back into a `;`, at which a server may cut the key."""
+        return URL(super()._format_path(path, args), encoded=True)
+
+
 class GcsStore(FsspecStore):
     credentials = "GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`"
     permissions = "storage.objects.list, .get, .create or .delete"
@@ -33,7 +40,7 @@ class GcsStore(FsspecStore):
     ) -> None:
         # An object that is stored with `Content-Encoding: gzip` is read as it is stored, or it could not be seeked.
         session = {"headers": dict(headers), "auto_decompress": False, "skip_auto_headers": ["Accept-Encoding"]}
-        self.system = GCSFileSystem(
+        self.system = _System(
             token=_identity(impersonated, scopes) or "anon",
             session_kwargs={"trust_env": True, **session},
             requests_timeout=ClientTimeout(sock_connect=SILENT_SECONDS, sock_read=SILENT_SECONDS),
