@@ -53,6 +53,7 @@ engines: .venv/installed-test ## Install the engines that test-engines needs (it
 bench: engines ## Measure beside plain Beam, tf.Transform, TensorFlow and scikit-learn, and on the engines (about an hour)
 	bash .ci/peers/frameworks.sh
 	bash .ci/peers/tables.sh
+	bash .ci/peers/s3.sh
 	$(BIN)/python benchmarks/run.py $(BENCH)
 
 fuzz: .venv/installed ## Fuzz the parsers and readers under AddressSanitizer, for SECONDS each

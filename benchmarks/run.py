@@ -236,6 +236,10 @@ def reading(rows):
     show("Reading", measure(PYTHON, HERE / "reading.py", WORK / "w"))
 
 
+def stores(rows):
+    show("Requests to S3", measure(PYTHON, HERE / "store_requests.py", clicks(rows)))
+
+
 def families(rows):
     show("Families", measure(PYTHON, HERE / "families.py", "--rows", rows))
 
@@ -274,6 +278,7 @@ ON_ONE_MACHINE = [
     startup,
     serving,
     reading,
+    stores,
     families,
     vocabulary,
     days,

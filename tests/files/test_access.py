@@ -37,7 +37,8 @@ def policy_on(*folders, absent=lambda key: False):
 def test_a_policy_on_the_folders_alone_is_enough(root, proxy, tmp_path):
     files.write_bytes(f"{root}/in/rows.csv", main_job.CSV.encode())
     proxy.fault = policy_on(f"{root}/in", f"{root}/out", f"{root}/summaries")
-    (tmp_path / "job.yaml").write_text(f"{main_job.JOB_FILE}fit: {{summaries: {root}/summaries, period: '1'}}")
+    job = main_job.JOB_FILE.replace("input: {", "input: {format: csv, ")
+    (tmp_path / "job.yaml").write_text(f"{job}fit: {{summaries: {root}/summaries, period: '1'}}")
     for source in "in", "in/*.csv":
         command("run", str(tmp_path / "job.yaml"), f"--input={root}/{source}", f"--output={root}/out", "--overwrite")
     assert main_job.records_in(f"{root}/out") == main_job.EXPECTED
@@ -164,7 +165,7 @@ def test_azure_takes_an_endpoint_with_a_key_and_blames_a_wrong_key(root, endpoin
 
 
 def test_a_path_in_another_account_than_the_connection_strings_is_refused():
-    with pytest.raises(bf.StorageError, match="the path is in the account other, but .* is for acct"):
+    with pytest.raises(bf.StorageError, match=r"the path is in the account other, but .* is for acct"):
         files.write_bytes("azfs://other/bkt/a", b"x")
 
 

@@ -9,15 +9,34 @@ import beam_features as bf
 from beam_features import files
 from beam_features.files.remote.ranges import RangeReader
 from beam_features.files.spans import Span, expect
+from tests.cli.jobs import JOB, call, write_job
 from tests.files.in_memory import InMemory
 from tests.storage.jobs import Job, read
 
 
-def test_any_file_system_of_beams_can_hold_a_data_set():
-    for job in Job("old", 3), Job("new", 1):
-        job.run("memory://bucket/day[1]")
-        assert read("memory://bucket/day[1]") == job.records()
-    assert len(InMemory.objects) == 3
+def test_any_file_system_of_beams_can_hold_a_data_set_but_not_overwrite_it():
+    Job("old", 3).run("memory://bucket/day[1]")
+    with pytest.raises(bf.StorageError, match="without conditional writes"):
+        Job("new", 1).run("memory://bucket/day[1]")
+    assert read("memory://bucket/day[1]") == Job("old").records()
+
+
+def test_hdfs_is_refused_by_name_before_a_job_starts(tmp_path):
+    for text in JOB.replace("rows.csv", "hdfs://node/rows.csv"), JOB.replace("path: out", "path: hdfs://node/out"):
+        assert "HDFS is not supported" in call("run", write_job(tmp_path, text), code=1).stderr
+    with pytest.raises(bf.StorageError, match="HDFS is not supported"):
+        bf.Dataset.open("hdfs://node/out")
+
+
+def test_a_file_system_that_cannot_tell_a_folder_from_a_file_is_refused():
+    class WithFolders(InMemory):
+        scheme = classmethod(lambda _: "folders")
+
+        def has_dirs(self):
+            return True
+
+    with pytest.raises(bf.StorageError, match=r"cannot use folders:// paths: .* is no object store"):
+        bf.Dataset.open(f"{WithFolders.scheme()}://node/out")
 
 
 def test_an_unknown_scheme_is_refused():

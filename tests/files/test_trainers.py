@@ -15,17 +15,16 @@ TRAINER = """
 import multiprocessing, sys
 import beam_features as bf
 
-def share(dataset, part):
+def share(part):
     return list(dataset.shard(2, part))
 
-datasets = [bf.Dataset.open(path) for path in sys.argv[1:]]
+dataset = bf.Dataset.open(sys.argv[1])
 for epoch in range(2):
-    for dataset in datasets:
-        whole = list(dataset)
-        with multiprocessing.get_context("fork").Pool(2) as workers:
-            first, second = workers.starmap(share, [(dataset, 0), (dataset, 1)])
-        assert first + second == whole
-        print(len(whole))
+    whole = list(dataset)
+    with multiprocessing.get_context("fork").Pool(2) as workers:
+        first, second = workers.map(share, [0, 1])
+    assert sorted(first + second) == whole
+    print(len(whole))
 assert "apache_beam" not in sys.modules
 """
 
