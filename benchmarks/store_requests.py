@@ -45,8 +45,8 @@ def main(source):
         counts["open"] = counted(proxy, lambda: bf.Dataset.open(OUTPUT))
         dataset = bf.Dataset.open(OUTPUT)
         counts["one epoch"] = counted(proxy, lambda: sum(map(len, dataset.batch(4096))))
-        shuffled = bf.Dataset.open(OUTPUT).shuffle(10_000, seed=1)
-        counts["one shuffled epoch"] = counted(proxy, lambda: sum(map(len, shuffled.batch(4096))))
+        shuffled = dataset.shuffle_blocks(seed=1)
+        counts["one epoch of shuffled blocks"] = counted(proxy, lambda: sum(map(len, shuffled.batch(4096))))
         shards = files.match(f"{OUTPUT}/part-*")
     print(json.dumps({"shards": len(shards), "MB": sum(shard.size for shard in shards) // 10**6, **counts}))
 

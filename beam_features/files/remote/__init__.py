@@ -13,7 +13,6 @@ _VARIABLES = ("AWS_", "AZURE_", "GOOGLE_APPLICATION_", "STORAGE_EMULATOR_")
 
 
 def store_of(path: str) -> ObjectStore:
-    """Makes no request to the store."""
     scheme, _, rest = path.partition("://")
     cloud = _EXTRAS.get(scheme)
     try:
