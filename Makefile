@@ -55,6 +55,7 @@ bench: engines ## Measure beside plain Beam, tf.Transform, TensorFlow and scikit
 	bash .ci/peers/tables.sh
 	$(UV) venv -q --allow-existing -p .venv .tools/streaming
 	$(UV) pip install -q -p .tools/streaming mosaicml-streaming==0.13.0 torch==2.13.0
+	bash .ci/peers/s3.sh
 	$(BIN)/python benchmarks/run.py $(BENCH)
 
 fuzz: .venv/installed ## Fuzz the parsers and readers under AddressSanitizer, for SECONDS each

@@ -255,12 +255,21 @@ def steps(rows):
     ratio("MosaicML Streaming over ours", peer["epoch_us"] / epoch["global_batches_us"], "none")
 
 
+def stores(rows):
+    show("Requests to S3", measure(PYTHON, HERE / "store_requests.py", clicks(rows)))
+
+
 def families(rows):
     show("Families", measure(PYTHON, HERE / "families.py", "--rows", rows))
 
 
 def vocabulary(rows):
     show("Vocabulary", measure(PYTHON, HERE / "vocabulary.py", 20 * rows))
+
+
+def days(_):
+    seconds = show("A day's CPU seconds", measure(PYTHON, HERE / "days.py", WORK / "days"))
+    ratio("day 300 over day 30, under a window", seconds["window, day 300"] / seconds["window, day 30"], "1")
 
 
 def large_rows(_):
@@ -289,8 +298,10 @@ ON_ONE_MACHINE = [
     serving,
     reading,
     steps,
+    stores,
     families,
     vocabulary,
+    days,
 ]
 PARTS = {part.__name__: part for part in [*ON_ONE_MACHINE, large_rows, engines, kafka]}
 

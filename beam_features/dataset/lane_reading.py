@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from beam_features.dataset.lanes import EpochPlan, BlockPiece
+from beam_features.dataset.lanes import BlockPiece, EpochPlan
 from beam_features.offsets import Indices
 from beam_features.records.binary import take_strings
 from beam_features.records.damage import DamagePolicy

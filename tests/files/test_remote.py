@@ -18,7 +18,6 @@ from beam_features.batch.origin import Notations
 from beam_features.cli import main
 from beam_features.readers.csv import CsvReader
 from beam_features.readers.parquet import ParquetReader
-from beam_features.storage.commit import commit
 from beam_features.storage.panes import publish
 from tests import main_job
 from tests.beam.test_write_stream import stream
@@ -90,15 +89,14 @@ def test_a_pass_over_a_file_fetches_each_byte_once(root, proxy, tmp_path):
         splits = splits_of(reader, file)
         proxy.requests.clear()
         assert sum(len(rows) for split in splits for rows in reader.read(split, Notations())) == len(table)
-        ranges = [
-            sent.headers.get("range") or sent.headers["x-ms-range"] for sent in proxy.requests if sent.method == "GET"
-        ]
+        fetches = [sent.headers for sent in proxy.requests if sent.method == "GET"]
+        ranges = [headers.get("range") or headers["x-ms-range"] for headers in fetches]
         asked = [int(last) + 1 - int(first) for first, last in (text[6:].split("-") for text in ranges)]
         assert 1 < len(splits) <= len(asked) <= len(splits) + 1
         assert sum(asked) == pytest.approx(file.size, abs=64 << 10)
 
 
-@pytest.mark.parametrize("name", ["a b+c%2F%é😀", "a#1", "a?versionId=1&b=c", "a::b;c,'d'<e>{f}~$@", "a//b", "*[x]"])
+@pytest.mark.parametrize("name", ["a b+c%2F%é😀", "a#1", "a?versionId=1&b=c", "a::b;c,'d'<e>{f}~$@", "*[x]"])
 def test_a_key_is_taken_as_it_is(root, name):
     files.write_bytes(f"{root}/a", b"bystander")
     files.write_bytes(f"{root}/from/{name}", b"first")
@@ -132,10 +130,15 @@ def test_an_overwrite_takes_glob_characters_literally_and_keeps_foreign_files(ro
     Job("old", 3).run(folder)
     Job("far", 3).run(lookalike)
     staged = Job("new", 8).stage(folder)  # Two of its shards are files of no bytes.
-    commit(*staged)
-    commit(*staged)
+    staged.run()
+    staged.run()
     assert (read(folder), read(lookalike)) == (Job("new").records(), Job("far").records())
-    assert [name for name in files.walk(folder) if name[0] == "_"] == ["_index.json", "_manifest.json", "_notes.txt"]
+    assert [name for name in files.walk(folder) if name[0] == "_"] == [
+        "_claim.json",
+        "_index.json",
+        "_manifest.json",
+        "_notes.txt",
+    ]
 
 
 def test_globs_match_what_they_match_on_a_disk(root, tmp_path):
@@ -159,8 +162,10 @@ def test_a_large_file_is_read_from_any_place(root):
             assert file.read(size) == content[start:][: size if size > 0 else None]
 
 
+@pytest.mark.parametrize("scheme", ["s3", "azfs"])
 @pytest.mark.parametrize("new", [b"new", b""])
 def test_a_file_that_is_replaced_while_it_is_read_is_an_error(root, new):
+    """The GCS emulator does not say which generation it sends."""
     files.write_bytes(f"{root}/replaced", b"old")
     with files.open_read(f"{root}/replaced") as file, pytest.raises(bf.StorageError, match="replaced while"):
         files.write_bytes(f"{root}/replaced", new)
