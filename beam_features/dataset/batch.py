@@ -101,4 +101,9 @@ def stack(values: Sequence[Any], path: ComponentPath) -> Any:
     arrays, dtype = components(values, path)
     if len(shapes := {array.shape for array in arrays}) > 1:
         raise UsageError(f"{component_name(path)} has the shapes {min(shapes)} and {max(shapes)}. Use padded_batch.")
-    return np.stack(arrays, dtype=dtype, casting="unsafe")
+    return stacked(arrays, dtype)
+
+
+def stacked(arrays: Sequence[Array], dtype: np.dtype[Any]) -> Array:
+    """`np.array` is ten times as fast, but would keep an array without axes as one object."""
+    return np.stack(arrays, dtype=dtype, casting="unsafe") if dtype.kind == "O" else np.array(arrays, dtype)

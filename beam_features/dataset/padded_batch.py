@@ -1,14 +1,14 @@
 """Batches of elements that differ in shape, each padded at the end of every axis."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from beam_features.dataset.batch import components, has_type, stack
+from beam_features.dataset.batch import components, has_type, stack, stacked
 from beam_features.dataset.late_parsing import Group, JoinStep
 from beam_features.dataset.padding import Padding, is_flag
 from beam_features.dataset.parse import last_list_form
@@ -33,9 +33,10 @@ class PadStep(JoinStep):
     """Whether a `SparseArray` or a `RaggedArray` stays one, as in `batch`."""
 
     def items(self, run: Run) -> Iterator[Any]:
+        functions = _Functions()
         for group in self.groups(run):
             if self.dynamic:
-                yield self._dynamic(group)
+                yield self._dynamic(group, functions)
             elif isinstance(group, ParsedRecords):
                 yield group.batch() if self.only_arrays else self._of_columns(group, self.of_parsed)
             else:
@@ -57,13 +58,12 @@ class PadStep(JoinStep):
     def _as_parse(self) -> bool:
         return (self.parser.lists if self.parser else last_list_form(self.source.source)) == "padded"
 
-    def _dynamic(self, group: Group) -> Any:
-        elements = cache(group.elements if isinstance(group, ParsedRecords) else lambda: group)
-        shapes = _evaluated(self.shapes, elements)
-        values = _evaluated(self.values, elements)
+    def _dynamic(self, group: Group, functions: "_Functions") -> Any:
+        shapes = functions.evaluated(self.shapes, group)
+        values = functions.evaluated(self.values, group)
         if isinstance(group, ParsedRecords) and not group.is_changed:
             return self._of_columns(group, Padding.of(self._outline, shapes, values, self._as_parse))
-        return self._of_elements(elements(), shapes, values)
+        return self._of_elements(_elements(group), shapes, values)
 
     def _of_columns(self, parsed: ParsedRecords, padding: Padding) -> Any:
         batch = {}
@@ -80,16 +80,27 @@ class PadStep(JoinStep):
         return _with_lengths(join_components(elements, partial(_pad, padding)), elements)
 
 
-def _evaluated(given: Any, elements: Callable[[], list[Any]]) -> Any:
-    """Calls each function in it: with the batch's elements if it needs an argument, else with none."""
-    if callable(given):
-        return _evaluated(given(elements()) if _needs_argument(given) else given(), elements)
-    if isinstance(given, tuple | list):
-        parts = [_evaluated(part, elements) for part in given]
-        return parts if isinstance(given, list) else tuple(parts)
-    if isinstance(given, Mapping):
-        return {key: _evaluated(part, elements) for key, part in given.items()}
-    return given
+class _Functions:
+    """Calls those in shapes and values: with the batch's elements if they need an argument, else with none."""
+
+    def __init__(self) -> None:
+        self._known = lru_cache(maxsize=256)(_needs_argument)  # Looking costs as much as padding a small batch.
+
+    def evaluated(self, given: Any, group: Group) -> Any:
+        if callable(given):
+            needs_argument = self._known(given) if isinstance(given, Hashable) else _needs_argument(given)
+            return self.evaluated(given(_elements(group)) if needs_argument else given(), group)
+        if isinstance(given, list):
+            return given and [self.evaluated(part, group) for part in given]
+        if isinstance(given, tuple):
+            return tuple(self.evaluated(part, group) for part in given)
+        if isinstance(given, Mapping):
+            return {key: self.evaluated(part, group) for key, part in given.items()}
+        return given
+
+
+def _elements(group: Group) -> list[Any]:
+    return group.elements() if isinstance(group, ParsedRecords) else group
 
 
 def _needs_argument(function: Callable[..., Any]) -> bool:
@@ -147,8 +158,11 @@ def _pad(padding: Padding, values: Sequence[Any], path: ComponentPath) -> Array:
     given = padding.values.get(path)
     if given is not None and not any(map(has_type, arrays, values)):
         dtype = to_array(given).dtype
+    fill = padding.fill(path, dtype, next((array.flat[0] for array in arrays if array.size), given))
+    if set(shapes) == {tuple(shape)}:
+        return stacked(arrays, dtype)
     batch = np.empty((len(arrays), *shape), dtype)
-    batch[...] = padding.fill(path, dtype, next((array.flat[0] for array in arrays if array.size), given))
+    batch[...] = fill
     for row, array in enumerate(arrays):
         corner: Any = (row, *map(slice, array.shape), ...)
         batch[corner] = array

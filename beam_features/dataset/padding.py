@@ -1,7 +1,8 @@
 """The shape and the value that each component of a batch is padded to and with."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,11 @@ import numpy as np
 from beam_features.dataset.step import whole_number
 from beam_features.dataset.structure import ComponentPath, component_name, parts_of
 from beam_features.errors import UsageError, require
-from beam_features.parsing.arrays import exact_array, to_array, zero_of
+from beam_features.parsing.arrays import Array, exact_array, to_array, zero_of
 from beam_features.parsing.list_forms import padding_of
 
 
-@dataclass
+@dataclass(frozen=True)
 class Padding:
     """`padded_shapes` and `padding_values`, by component. One that they say nothing of is left out."""
 
@@ -21,7 +22,6 @@ class Padding:
     values: Mapping[ComponentPath, Any]
     as_parse: bool
     """Whether the default values are those of `parse(lists="padded")`."""
-    _fills: dict[tuple[int, np.dtype[Any]], Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, element: Any, shapes: Any, values: Any, as_parse: bool) -> "Padding":
@@ -60,11 +60,22 @@ class Padding:
         given = self.values.get(path)
         if given is None:
             fill = padding_of(path[-1] if path else None, dtype) if self.as_parse else zero_of(dtype)
-        elif (fill := self._fills.get((id(given), dtype))) is None:  # One value often serves many components.
-            what = f"{component_name(path)}'s padding value"
-            fill = self._fills[id(given), dtype] = exact_array(given, dtype, what)
-            require(np.ndim(fill) == 0, f"{what} must be one value, not {given!r}.")
+        else:
+            fill = _plain_fill(given, str(given), dtype, path) if np.isscalar(given) else _fill(given, dtype, path)
         return to_array(fill).item().decode() if isinstance(first, str) else fill
+
+
+def _fill(given: Any, dtype: np.dtype[Any], path: ComponentPath) -> Array:
+    what = f"{component_name(path)}'s padding value"
+    fill = exact_array(given, dtype, what)
+    require(np.ndim(fill) == 0, f"{what} must be one value, not {given!r}.")
+    return fill
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _plain_fill(given: Any, _spelled: str, dtype: np.dtype[Any], path: ComponentPath) -> Array:
+    """Most batches repeat the values of the one before. The spelling tells -0.0 from 0.0."""
+    return _fill(given, dtype, path)
 
 
 def is_flag(value: Any) -> bool:
@@ -92,5 +103,8 @@ def _by_path(given: Any, element: Any, argument: str, path: ComponentPath = ()) 
         raise UsageError(f"{component_name(path)} has another structure than {argument}: {given!r}.")
     found: dict[ComponentPath, Any] = {}
     for key in needed:
-        found |= _by_path(parts[key], held[key], argument, (*path, key))
+        if held[key] is not None:
+            found |= _by_path(parts[key], held[key], argument, (*path, key))
+        elif parts[key] is not None:  # The same, without a call for each feature of a parser's outline.
+            found[*path, key] = parts[key]
     return found
