@@ -4,14 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from beam_features.describing.summary import InputSummary
 from beam_features.engine.features import Features
 from beam_features.engine.set_aside import rows_to_store
 from beam_features.engine.tally import Tally
 from beam_features.errors import UsageError
 from beam_features.plan.layout import KeyLayout
+from beam_features.records.binary import to_binary
 from beam_features.records.columns import FeatureColumn
 from beam_features.records.example_encoding import encode_examples
-from beam_features.records.framing import frame_records
+from beam_features.records.framing import frame_records, unframe_records
 from beam_features.records.merging import Collision
 from beam_features.spec.fitted import FittedSpec
 from beam_features.statistics.collector import Statistics
@@ -19,9 +21,10 @@ from beam_features.storage import names
 from beam_features.storage.commit import Draft
 from beam_features.storage.drafting import DataSetContents, count_records, draft
 from beam_features.storage.merge_check import MergeEvidence
-from beam_features.storage.observed import Observed, Places, merge_groups
+from beam_features.storage.observed import Observed, Places, columns_of, merge_groups
 from beam_features.storage.options import SaveOptions
 from beam_features.storage.reruns import sum_of_checksums
+from beam_features.storage.sequence_records import whole_sequences
 from beam_features.storage.shards import StagedShard
 from beam_features.storage.spool import Framed
 from beam_features.storage.staging import StagedFile
@@ -42,27 +45,30 @@ class Piece:
     order: tuple[int, ...] = ()
     merges: MergeEvidence | None = None
     """Only where a user's steps may have merged specs that repeat a name."""
+    inputs: InputSummary | None = None
+    """The raw columns of the rows that it accounts for, if the save has statistics."""
 
     def __len__(self) -> int:
         return len(self.framed.offsets) - 1 if self.framed else 0
 
 
-def account_of(features: Features, by_split: bool) -> Piece:
+def account_of(features: Features, by_split: bool, statistics: bool) -> Piece:
     lines = "".join(f"{row.to_json()}\n" for row in rows_to_store(features)).encode()
     folder = features.split if by_split and features.split else ""
-    return Piece(folder, tally=features.tally, set_aside=lines, order=features.batch.order)
+    inputs = features.input_summary() if statistics else None
+    return Piece(folder, tally=features.tally, set_aside=lines, order=features.batch.order, inputs=inputs)
 
 
-def account_beside_records(features: Features) -> Piece:
+def account_beside_records(features: Features, statistics: bool) -> Piece:
     """Of rows whose records reach the save through a user's steps."""
-    piece = account_of(features, by_split=False)
+    piece = account_of(features, by_split=False, statistics=statistics)
     piece.merges = MergeEvidence.of_extracted(features) if features.layout.repeated else None
     return piece
 
 
-def piece_of(features: Features, by_split: bool, asked: Collision | None) -> Piece:
+def piece_of(features: Features, by_split: bool, asked: Collision | None, statistics: bool) -> Piece:
     check_same_rule(features.layout.rule, asked)
-    piece = account_of(features, by_split)
+    piece = account_of(features, by_split, statistics)
     piece.columns = features.merged_columns()
     piece.framed = Framed(*encode_examples(piece.columns, len(features), framed=True), piece.order)
     return piece
@@ -70,8 +76,15 @@ def piece_of(features: Features, by_split: bool, asked: Collision | None) -> Pie
 
 def piece_of_groups(groups: Sequence[Sequence[bytes]], rule: Collision, asked: Collision | None) -> Piece:
     check_same_rule(rule, asked)
+    sequences = whole_sequences(groups, rule)
     columns, places = merge_groups(groups, rule)
-    return Piece(framed=Framed(*encode_examples(columns, len(groups), framed=True)), columns=columns, places=places)
+    framed = Framed(*encode_examples(columns, len(groups), framed=True))
+    if sequences:
+        examples = unframe_records(framed.data).to_pylist()
+        records = to_binary([sequences.get(row, example) for row, example in enumerate(examples)])
+        framed = Framed(*frame_records(records))
+        columns = columns_of(records)
+    return Piece(framed=framed, columns=columns, places=places)
 
 
 def piece_of_extracted_groups(groups: Sequence[Sequence[bytes]], layout: KeyLayout, asked: Collision | None) -> Piece:
@@ -102,6 +115,7 @@ class Notes:
     set_aside: list[tuple[tuple[int, ...], StagedFile]] = field(default_factory=list)
     merges: MergeEvidence | None = None
     records_sum: int = 0
+    inputs: InputSummary = field(default_factory=InputSummary)
 
     def add(self, piece: Piece, options: SaveOptions) -> None:
         if piece.framed:
@@ -109,6 +123,8 @@ class Notes:
         self.add_merges(piece.merges)
         if piece.tally:
             self.tally.add(piece.tally)
+        if piece.inputs:
+            self.inputs.merge(piece.inputs)
         if piece.places is not None:
             self.observed.add(piece.columns, piece.places)
         if options.statistics and piece.framed:
@@ -133,6 +149,7 @@ class Notes:
     def merge(self, other: "Notes") -> None:
         self.tally.add(other.tally)
         self.observed.merge(other.observed)
+        self.inputs.merge(other.inputs)
         self.set_aside += other.set_aside
         self.records_sum += other.records_sum
         self.add_merges(other.merges)
@@ -156,4 +173,8 @@ class Notes:
         if options.statistics:
             types = contents.types(count_records(shards))
             contents.sidecars[names.STATISTICS] = (self.statistics or Statistics()).to_bytes(types)
+        if options.statistics and fitted:
+            from beam_features.statistics import input_proto  # Slow to load.
+
+            contents.sidecars[names.INPUT_STATISTICS] = input_proto.to_bytes(self.inputs)
         return draft(shards, contents, options)

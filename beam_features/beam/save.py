@@ -1,4 +1,4 @@
-"""`SaveAsTfExampleFile`, `SaveAsRecordIO` and their result."""
+"""`SaveAsTfExampleFile`, `SaveAsTFRecord`, `SaveAsRecordIO` and their result."""
 
 import dataclasses
 from functools import cached_property, partial
@@ -15,13 +15,13 @@ from beam_features.beam.other_saves import WritesFolder, check_other_saves
 from beam_features.beam.runner_check import check_runner
 from beam_features.beam.settings import Settings, SettingsLoader, as_argument
 from beam_features.beam.steps import flat_step, flattened, map_step
-from beam_features.beam.write_batch import existing, write_batch
+from beam_features.beam.write_batch import skip_batch, write_batch
 from beam_features.beam.write_stream import check_stream, write_stream
 from beam_features.errors import require
 from beam_features.files import shared_sidecars
 from beam_features.records.merging import Collision, check_rule, serialized, serialized_group
 from beam_features.storage import names
-from beam_features.storage.commit import should_write
+from beam_features.storage.commit import discard
 from beam_features.storage.merge_check import may_repeat_names
 from beam_features.storage.options import IfExists, SaveOptions
 from beam_features.storage.staging import Staging
@@ -60,11 +60,9 @@ class Saved:
 
 
 def discard_staged(saved: Saved) -> None:
-    """After a failed run. Once a commit has begun, the staged files may be the only whole copy, and stay."""
+    """After a failed run."""
     staging = saved._staging
-    with files.lock(staging.root):  # Another worker thread may be starting the commit.
-        if not any(name.endswith(names.JOURNAL) for name in files.walk(staging.root)):
-            staging.discard()
+    discard(staging)
     files.prune(staging.root, below=False)
 
 
@@ -107,6 +105,7 @@ class _Save(WritesFolder):
         check_runner(pipeline, self._path)
         check_other_saves(pipeline, self._path)
         self._check(extraction)
+        pending = extraction.period if extraction else None
         to = Destination(
             Staging(self._path),
             self._options,
@@ -114,27 +113,30 @@ class _Save(WritesFolder):
             extraction.loader if extraction else None,
             observed=not in_bulk and not self._takes_payloads,
             checks_merges=bool(extraction and not in_bulk and _needs_layout(extraction)),
+            ledger=pending.ledger if pending else None,
         )
+        period = pending.taken_over() if pending and elements.is_bounded else None
         if not elements.is_bounded:
             check_stream(elements, to)
         # A remote folder is checked by a worker, since the machine that launches a job may not reach it.
         is_checked_now = elements.is_bounded and not files.is_remote(self._path)
-        if is_checked_now and not should_write(self._path, to.splits, self._options.if_exists):
-            return Saved(pipeline | beam.Impulse() | "Skip" >> flat_step(lambda _: existing(to)), label, to.staging)
+        if is_checked_now and not to.begin():
+            return Saved(skip_batch(pipeline, to, period), label, to.staging)
         if in_bulk:
-            pieces = [elements | "Encode" >> _typed(map_step(making.piece_of, bool(to.splits), self._rule))]
+            encode = map_step(making.piece_of, bool(to.splits), self._rule, self._options.statistics)
+            pieces = [elements | "Encode" >> _typed(encode)]
         else:
             pieces = self._pieces_of_records(elements, extraction)
         settings = as_argument(extraction.settings) if extraction else None
         if elements.is_bounded:
-            committed = write_batch(pieces, to, settings, extraction.verdict if extraction else None)
+            committed = write_batch(pieces, to, settings, extraction.verdict if extraction else None, period)
         else:
             committed = write_stream(flattened(pieces), to, settings)
         return Saved(committed, label, to.staging)
 
     @property
     def _takes_payloads(self) -> bool:
-        return self._options.format == "recordio" and self._extractor is None
+        return False
 
     def _check(self, extraction: Extraction | None) -> None:
         require(extraction or not self._options.featran_settings, "featran_settings needs an extractor.")
@@ -163,7 +165,8 @@ class _Save(WritesFolder):
             merge = gathered(records, partial(_merged, asked, rule=known or "last"), keep=serialized_group)
         pieces = [records | "Merge" >> _typed(merge)]
         if extraction:
-            pieces.append(extraction.features | "Account" >> _typed(map_step(making.account_beside_records)))
+            account = map_step(making.account_beside_records, self._options.statistics)
+            pieces.append(extraction.features | "Account" >> _typed(account))
         return pieces
 
 
@@ -187,6 +190,7 @@ class SaveAsTfExampleFile(_Save):
 
     It takes the result of `ExtractFeatures`, which is the fast way. Or, as in Scio, it takes any PCollection
     of Examples or of groups of them, with that result as `extractor` to supply the settings.
+    SequenceExamples are written whole.
     An unbounded input gives one data set folder for each window.
 
     Args:
@@ -198,7 +202,7 @@ class SaveAsTfExampleFile(_Save):
         shuffle: A seed with which to shuffle all rows.
         on_collision: See `merge_examples`. With an extractor, its rule holds.
         if_exists: `"error"`, `"overwrite"` or `"skip"`, if the folder holds a data set.
-        statistics: Also write per-feature statistics.
+        statistics: Also write statistics of each feature, and of each raw column that was read.
         featran_settings: Also write the settings as Featran does.
     """
 
@@ -222,6 +226,31 @@ class SaveAsTfExampleFile(_Save):
         super().__init__(path, extractor, on_collision, options)
 
 
+class SaveAsTFRecord(_Save):
+    """Write a PCollection of bytes, as they are, as a data set folder of TFRecord shards.
+
+    The arguments are those of `SaveAsTfExampleFile`. Nothing describes the records, so they may hold anything.
+    """
+
+    def __init__(
+        self,
+        path: files.PathLike,
+        *,
+        compression: str | None = "gzip",
+        compression_level: int = 1,
+        num_shards: int | None = None,
+        max_records_per_shard: int | None = None,
+        shuffle: int | None = None,
+        if_exists: IfExists = "error",
+    ) -> None:
+        options = SaveOptions(compression, compression_level, num_shards, max_records_per_shard, shuffle, if_exists)
+        super().__init__(path, None, None, options)
+
+    @property
+    def _takes_payloads(self) -> bool:
+        return True
+
+
 class SaveAsRecordIO(_Save):
     """Write a data set folder of MXNet RecordIO shards, each with its `.idx` file.
 
@@ -241,3 +270,7 @@ class SaveAsRecordIO(_Save):
     ) -> None:
         options = SaveOptions("none", 1, num_shards, max_records_per_shard, shuffle, if_exists, format="recordio")
         super().__init__(path, extractor, None, options)
+
+    @property
+    def _takes_payloads(self) -> bool:
+        return self._extractor is None

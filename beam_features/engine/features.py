@@ -9,7 +9,10 @@ import pyarrow as pa
 
 from beam_features.batch.bad_row import BadRow
 from beam_features.batch.batch import Batch
+from beam_features.describing.summary import InputSummary
 from beam_features.engine.census import Census
+from beam_features.engine.raw_columns import RawColumns
+from beam_features.engine.reading import Reading
 from beam_features.engine.tally import Tally
 from beam_features.offsets import Indices, Mask
 from beam_features.plan.layout import KeyLayout
@@ -42,7 +45,7 @@ class RowNote(NamedTuple):
     details: dict[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Features:
     """Of one slice of a batch, or of its share of one split."""
 
@@ -60,7 +63,10 @@ class Features:
     """The rows of the batch that belong here and are not bad, if not all."""
     columns_read: Sequence[str]
     """Those that the features name. What a function of the record reads is not known."""
+    raw_columns: RawColumns
+    reading: Reading
     census: Census = Census()  # noqa: RUF009
+    _input_summary: InputSummary | None = None
 
     def __len__(self) -> int:
         return self.tally.written
@@ -68,6 +74,11 @@ class Features:
     @property
     def written_rows(self) -> Indices:
         return np.arange(len(self)) if self.written is None else self.written
+
+    def input_summary(self) -> InputSummary:
+        """Of the raw columns, in the rows that count."""
+        self._input_summary = self._input_summary or self.raw_columns.summarize(self.reading, self.counted)
+        return self._input_summary
 
     def merged_columns(self) -> list[FeatureColumn]:
         return self.layout.merged_columns(self.blocks, len(self))
