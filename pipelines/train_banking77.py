@@ -22,8 +22,8 @@ def extract(*options):
 
 def padded_batches(folder):
     """What a sequence model trains on: ids of the shape (64, the batch's longest text), padded with 0, and labels."""
-    examples = bf.Dataset.open(folder).shuffle(20_000, seed=0).parse()
-    return examples.map(lambda example: (example["ids"].values, example["label"])).padded_batch(64)
+    data = bf.Dataset.open(folder)
+    return data.shuffle(20_000, seed=0).parse((data.features["ids"], data.features["label"])).padded_batch(64)
 
 
 def tf_idf_and_labels(folder):

@@ -42,7 +42,7 @@ class Preprocessing(tf.Module):
         with tf.init_scope():
             tables = {value: _table(value, folder) for value in values if value.op in ("lookup", "lookup_unpadded")}
         self.tables = list(tables.values())
-        self._form = _Form(export, tables, lists == "ragged")
+        self._form = _Form(export, tables, lists)
 
     @property
     def input_specs(self) -> dict[str, tf.TensorSpec]:
@@ -78,7 +78,7 @@ class Preprocessing(tf.Module):
         ]
 
         def finished(features: Tensors) -> Tensors:
-            result = features if model is None else model(_inputs_of(model, self._form.joined(features)))
+            result = features if model is None else model(_inputs_of(model, self._form.joined(features), self._form))
             if isinstance(result, list | tuple):
                 return {f"prediction_{number}": tensor for number, tensor in enumerate(result)}
             return dict(result) if isinstance(result, Mapping) else {"prediction": result}
@@ -98,9 +98,9 @@ class Preprocessing(tf.Module):
 class _Form:
     """It is no attribute that TensorFlow would look into."""
 
-    def __init__(self, export: Export, tables: Mapping[Value, tf.lookup.StaticHashTable], is_ragged: bool) -> None:
+    def __init__(self, export: Export, tables: Mapping[Value, tf.lookup.StaticHashTable], lists: ExportedLists) -> None:
         self.export = export
-        self._is_ragged = is_ragged
+        self.lists = lists
         self._tables = tables
         self.specs = {name: tf.TensorSpec([None] * rank, dtype) for name, (dtype, rank) in export.tensors.items()}
         self.of_tensors = tf.function(self.computed, list(self.specs.values()), autograph=False)
@@ -122,7 +122,7 @@ class _Form:
     def joined(self, outputs: Tensors) -> Tensors:
         """A signature has only plain tensors. Elsewhere a ragged list is one `RaggedTensor`, as in training."""
         features = dict(outputs)
-        for name, keys in self.export.lists.items() if self._is_ragged else ():
+        for name, keys in self.export.lists.items() if self.lists == "ragged" else ():
             values, offsets = map(features.pop, keys)
             features[name] = tf.RaggedTensor.from_row_starts(values, offsets, validate=False)
         return features
@@ -133,7 +133,7 @@ class _Form:
         return self.computed(*map(tensors.__getitem__, self.export.tensors))
 
 
-def _inputs_of(model: object, features: Tensors) -> Any:
+def _inputs_of(model: object, features: Tensors, form: _Form) -> Any:
     """A Keras model that declares its inputs gets those, by their keys or else their names."""
     if not isinstance(model, keras.Model) or not getattr(model, "inputs", None):
         return features
@@ -142,10 +142,20 @@ def _inputs_of(model: object, features: Tensors) -> Any:
     for name, declared in zip(names, model.input.values() if is_keyed else model.inputs, strict=True):
         if name not in features:
             raise UsageError(f'The model\'s input "{name}" is no feature. Name it as one.{suggest(name, features)}')
-        if getattr(declared, "ragged", False) and not isinstance(features[name], tf.RaggedTensor):
-            raise UsageError(f'The model\'s input "{name}" is ragged. Export with lists="ragged".', option="lists")
+        if name in form.export.lists:
+            _check_list_form(model, name, declared, form.lists)
     given = [features[name] for name in names]
     return dict(zip(names, given, strict=True)) if is_keyed else given if len(given) > 1 else given[0]
+
+
+def _check_list_form(model: keras.Model, name: str, declared: keras.KerasTensor, lists: ExportedLists) -> None:
+    """As far as the model shows how it was trained."""
+    if getattr(declared, "ragged", False) and lists != "ragged":
+        raise UsageError(f'The model\'s input "{name}" is ragged. Export with lists="ragged".', option="lists")
+    masking = (layer for layer in model.layers if getattr(layer, "mask_zero", False))
+    if lists == "padded" and any(getattr(layer, "input", None) is declared for layer in masking):
+        problem = f'The model masks the id 0 in "{name}", but the padding would be -1.'
+        raise UsageError(f'{problem} Export with lists="padded_batch".', option="lists")
 
 
 def _publish(draft: str, folder: str) -> None:

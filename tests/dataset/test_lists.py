@@ -1,6 +1,7 @@
 import copy
 import pickle
 
+import apache_beam as beam
 import numpy as np
 import pytest
 
@@ -8,7 +9,7 @@ import beam_features as bf
 from tests.dataset.folders import example, numbered, write_folder
 from tests.dataset.list_rows import FEATURES, as_lists, plain, random_rows, record_of, stored
 from tests.parsing.comparing import assert_same
-from tests.running import save
+from tests.running import pipeline, save
 
 ROWS = random_rows(23)
 FORMS = "sparse", "ragged", "padded"
@@ -225,3 +226,38 @@ def test_tensorflow_gets_the_same_lists_in_its_own_types(tf, dataset):
         assert batch[key].to_list() == [row[key] for row in ROWS]
     with pytest.raises(tf.errors.InvalidArgumentError, match="too large"):
         list(parsed.padded_batch(23, SHAPES | {"ids": [2]}).to_tensorflow())
+
+
+@pytest.mark.peers
+def test_what_a_job_wrote_as_sequences_and_tensors_reaches_both_frameworks_in_each_form(tf, tmp_path):
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed; run `make peers`")
+    rows = [{"n": row["n"], "visits": row["visits"], "grid": np.full((2, 3), row["n"] + 0.5)} for row in ROWS]
+    spec = bf.FeatureSpec().required("n", bf.Passthrough()).required("visits", bf.Passthrough())
+    save(rows, spec.required("grid", bf.Passthrough(shape=[2, 3])), tmp_path / "tensors", num_shards=1)
+    sequences = [
+        bf.SequenceExample(
+            context={"feature": {"n": {"int64_list": {"value": [row["n"]]}}}},
+            feature_lists={
+                "feature_list": {
+                    "visits": {"feature": [{"int64_list": {"value": visit}} for visit in row["visits"]]},
+                    "ids": {"feature": [{"int64_list": {"value": [number]}} for number in row["ids"]]},
+                }
+            },
+        )
+        for row in ROWS
+    ]
+    with pipeline(1) as p:
+        p | beam.Create(sequences) | bf.SaveAsTfExampleFile(tmp_path / "sequences", num_shards=1)
+    for folder in tmp_path.iterdir():
+        data = bf.Dataset.open(folder)
+        bucketed = data.bucket_by_length("visits", [2], 4)
+        ragged = bucketed.parse(lists="ragged")
+        for ours, in_torch, in_tensorflow in zip(ragged, ragged.to_torch(), ragged.to_tensorflow(), strict=True):
+            visits = [ROWS[n]["visits"] for n in ours["n"]]
+            assert (
+                as_lists(ours["visits"]) == as_lists(in_torch["visits"]) == in_tensorflow["visits"].to_list() == visits
+            )
+            assert len({len(some) < 2 for some in visits}) == 1
+        for chain in bucketed.parse(lists="padded"), data.parse().padded_batch(5):
+            assert_same(list(chain), list(chain.to_tensorflow()))
+            assert all(torch.is_tensor(tensor) for batch in chain.to_torch() for tensor in batch.values())

@@ -128,6 +128,17 @@ def test_a_model_of_ragged_tensors_gets_them_or_is_refused(tf, tmp_path):
 
 
 @pytest.mark.peers
+def test_a_model_that_masks_zeros_is_not_given_other_padding(tf, tmp_path):
+    import keras
+
+    ids = keras.Input([None], dtype="int64", name="ids")
+    model = keras.Model(ids, keras.layers.Embedding(2, 1, mask_zero=True)(ids))
+    with pytest.raises(bf.UsageError, match='lists="padded_batch"'):
+        FITTED.to_tensorflow().save(tmp_path, model)
+    FITTED.to_tensorflow(lists="padded_batch").save(tmp_path, model)
+
+
+@pytest.mark.peers
 def test_the_command_says_how_it_gives_lists(tmp_path):
     onnx = pytest.importorskip("onnx", reason="ONNX is not installed; run `make peers`")
     FITTED.save(tmp_path / "settings.json")
