@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from beam_features.report.page import drifting, findings
-from beam_features.report.page.accounts import accounts_of, counts_of, kept_rows, manifests_of, name_of
+from beam_features.report.page.accounts import accounts_of, by_size, counts_of, kept_rows, manifests_of, name_of
 from beam_features.report.page.bad_rows import bad_row_groups
 from beam_features.report.page.columns import Side, column_card, column_of
 from beam_features.report.page.content import BadRowGroup, Card, Finding, Page, Severity, Showing
@@ -42,8 +42,7 @@ class _Builder:
             for colour, name, part in _feature_parts(subject, against)
             if part.opened
         ]
-        summaries = [side.subject.summary for side in self._sides if self._described.parts]
-        self._names = list(dict.fromkeys(name for summary in summaries if summary for name in summary.columns))
+        self._names = _column_names([side.subject for side in self._sides])
         cards = len(self._names) or sum(len(side.profile.features) for side in self._feature_sides[:1])
         most = max(_FEWEST_VALUES, min(_MOST_VALUES, _VALUES_IN_ALL // max(cards, 1)))
         self._showing = Showing(show_values, threshold, most)
@@ -141,6 +140,7 @@ class _Builder:
                 yield from findings.of_column(column, list(uses), show_values=self._showing.values)
             yield from drifting.of_column(name, self._drifts.columns.get(name, {}), subjects, self._showing)
         yield from self._findings_of_features()
+        yield from self._drift_without_card()
         read = rows + (self._counts.get("set aside") or 0) + (self._counts.get("bad lines") or 0)
         yield from findings.of_bad_rows(self._bad_rows, read, is_raw=self._subject.is_raw)
         by_period = {period: self._subject.only(period=period).parts for period in self._subject.periods}
@@ -177,6 +177,16 @@ class _Builder:
         where = f" in the feature {part}" if columns or part != name else ""
         yield drifting.finding(name, worst, where, quotes=quotes)
 
+    def _drift_without_card(self) -> Iterator[Finding]:
+        """Such as a split that is gone."""
+        keys = {key for written in self._written for key in written.keys}
+        found = [one for key, one in self._drifts.features.items() if key not in keys]
+        found += [one for name, by in self._drifts.columns.items() if name not in self._named for one in by.values()]
+        for one in found:
+            if one.fails(self._showing.threshold):
+                is_named = self._showing.values or one.feature.startswith("(")
+                yield drifting.finding(one.feature if is_named else "(a feature)", one, quotes=self._showing.values)
+
     def _notes(self) -> Iterator[str]:
         subject = self._subject
         lacking = [name_of(part) for part in subject.parts if part.summary is None]
@@ -185,8 +195,6 @@ class _Builder:
             yield f"This data set has no raw statistics, so the page describes its features as written. {why}"
         elif lacking:
             yield f"There are no raw statistics of {listed(lacking)}, so the columns' figures leave that out. {why}"
-        if self._against and self._described.parts and self._against.summary is None:
-            yield f"{self._against.path} has no raw statistics, or not of all its rows. {why}"
         if subject.periods and self._described.parts:
             yield f"The columns' figures cover all periods, from {subject.periods[0]} to {subject.periods[-1]}."
         if len(subject.parts) > len(self._feature_sides) > 0 or (self._against and self._feature_sides[1:]):
@@ -204,8 +212,12 @@ def _described(subject: Subject) -> Subject:
     return subject if len(parts) == len(subject.parts) else Subject(subject.path, parts)
 
 
-def _by_size(parts: Sequence[SubjectPart]) -> list[SubjectPart]:
-    return sorted(parts, key=lambda part: -kept_rows(counts_of([part], {})))
+def _column_names(subjects: Sequence[Subject]) -> list[str]:
+    """Where raw files stand beside a data set, only the columns that its job read."""
+    described = [subject for subject in subjects if subject.summary] if subjects[0].summary else []
+    of_jobs = [subject for subject in described if not subject.is_raw]
+    summaries = filter(None, (subject.summary for subject in of_jobs or described))
+    return list(dict.fromkeys(name for summary in summaries for name in summary.columns))
 
 
 def _draws_splits(subject: Subject) -> bool:
@@ -217,7 +229,7 @@ def _sides(subject: Subject, against: Subject | None) -> list[Side]:
         return [Side(0, subject.path, subject), Side(1, against.path, against)]
     if not _draws_splits(subject):
         return [Side(0, subject.path, subject)]
-    parts = enumerate(_by_size(subject.parts))
+    parts = enumerate(by_size(subject.parts))
     return [Side(None, "all", subject), *(Side(at, name_of(one), Subject(subject.path, [one])) for at, one in parts)]
 
 
@@ -225,4 +237,4 @@ def _feature_parts(subject: Subject, against: Subject | None) -> Iterator[tuple[
     """The statistics of features do not merge, and periods are fitted apart. So a side shows one part: its newest."""
     for colour, name, side in _sides(subject, against):
         if colour is not None:
-            yield colour, name, _by_size(side.only(period=side.parts[-1].period).parts)[0]
+            yield colour, name, by_size(side.only(period=side.parts[-1].period).parts)[0]

@@ -1,5 +1,6 @@
 """The drift that a page tells of: from another data set, from one period to the next, or between splits."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,6 +11,9 @@ from beam_features.report.page.columns import column_of
 from beam_features.report.page.content import Finding, Severity, Showing
 from beam_features.report.page.wording import listed, sentence
 from beam_features.report.subject import Subject
+
+_LARGE = 0.3
+_PLAINER = {"added": "it is new", "removed": "it is gone"}
 
 
 class Drifts(NamedTuple):
@@ -64,7 +68,9 @@ def of_column(name: str, by_part: dict[str, Difference], sides: list[Subject], s
 def finding(name: str, difference: Difference, where: str = "", advice: str = "", *, quotes: bool) -> Finding:
     """`quotes`: whether the detail may be given, which can name values."""
     if difference.drift is None:
-        return Finding(Severity.PROBLEM, 0.5, name, sentence(f"Not compared{where}: {difference.detail}"), advice)
+        reason = difference.detail if quotes else re.sub(r': [^:"]*(: )?".*', "", difference.detail, flags=re.DOTALL)
+        text = f"Not compared{where}: {_PLAINER.get(reason, reason)}"
+        return Finding(Severity.PROBLEM, 0.5, name, sentence(text), advice)
     detail = difference.detail if quotes else "its values have other shares"
-    level = Severity.PROBLEM if difference.drift > 0.3 else Severity.CHECK
+    level = Severity.PROBLEM if difference.drift > _LARGE else Severity.CHECK
     return Finding(level, difference.drift, name, sentence(f"Drifted{where}: {detail}"), advice)
