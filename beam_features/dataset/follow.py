@@ -12,6 +12,7 @@ from contextlib import suppress
 from beam_features import files
 from beam_features.errors import BeamFeaturesWarning, StorageError, UsageError
 from beam_features.files import patterns, trees
+from beam_features.records.record_file import starts_with_a_record
 from beam_features.storage import finding, names
 from beam_features.storage.opening import Opened, open_path
 from beam_features.storage.same_ids import check_same_ids
@@ -75,7 +76,7 @@ def _cursor(seen: Iterable[bytes]) -> str:
 
 def _committed(path: str, listing: finding.Listing) -> dict[bytes, str]:
     """The folder of each whole window, in order of name, by its digest."""
-    has_own_files = any("/" not in name and finding.holds_records(file) for name, file in listing.items())
+    has_own_files = any("/" not in name and starts_with_a_record(file.path) for name, file in listing.items())
     is_file_or_glob = not listing and (files.stat(path) or patterns.fixed_start(path) != path)
     if names.MANIFEST in listing or has_own_files or is_file_or_glob:
         raise StorageError(f"{path} is not the folder of a stream's windows. Give that folder, or use Dataset.open.")

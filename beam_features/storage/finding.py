@@ -116,7 +116,7 @@ def _add_folder(covered: Covered, folder: str, listing: Listing, matched: Sequen
         refuse_unfinished(child, inside)
     own = [file for name, file in listing.items() if "/" not in name]
     if nested := _data_set_folders(below):
-        if any(holds_records(file) for file in own if not trees.is_hidden(posixpath.basename(file.path))):
+        if any(_holds_records(file) for file in own if not trees.is_hidden(posixpath.basename(file.path))):
             raise StorageError(
                 f"{folder} holds both record files and data sets in folders of their own, such as {nested[0]}. "
                 "Give a glob that matches only the files or only the folders, or keep a job's output elsewhere."
@@ -187,7 +187,7 @@ def _refuse_hidden_windows(folder: str, below: Mapping[str, Listing]) -> None:
 def _refuse_records_below(folder: str, below: Mapping[str, Listing]) -> None:
     for child, inside in below.items():
         for name, file in inside.items():
-            if not any(map(trees.is_hidden, name.split("/"))) and holds_records(file):
+            if not any(map(trees.is_hidden, name.split("/"))) and _holds_records(file):
                 raise StorageError(
                     f"{folder} has record files in its folders. Open one, such as {child}, or {folder}/**."
                 )
@@ -267,7 +267,7 @@ def _is_aside(folder: str, pattern: str) -> bool:
 def _add_loose(covered: Covered, found: Iterable[files.FileInfo], pattern: str) -> None:
     """The files lie in one folder, and `pattern` matched their names."""
     visible = [file for file in found if not trees.is_hidden(posixpath.basename(file.path))]
-    loose = [file for file in visible if not is_note(file.path, _BESIDE_RECORDS) or holds_records(file)]
+    loose = [file for file in visible if not is_note(file.path, _BESIDE_RECORDS) or _holds_records(file)]
     _check_numbering([file.path for file in loose], pattern)
     covered.loose += loose
 
@@ -313,14 +313,14 @@ def _each_once(covered: Covered) -> Covered:
 
 def _refuse_unlisted_records(path: str, covered: Covered) -> None:
     """They may be further rows, or a copy. Notes and markers are neither."""
-    for file in filter(holds_records, covered.loose):
+    for file in filter(_holds_records, covered.loose):
         raise StorageError(
             f"{path} matches both data sets, such as {covered.data_sets[0].folder}, and {file.path}, "
             "which no manifest lists. Move that away, or give a glob that leaves it out."
         )
 
 
-def holds_records(file: files.FileInfo) -> bool:
+def _holds_records(file: files.FileInfo) -> bool:
     name = posixpath.basename(file.path)
     if name.endswith(".idx"):
         return False

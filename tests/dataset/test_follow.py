@@ -7,7 +7,7 @@ from crc32c import crc32c
 import beam_features as bf
 from beam_features.dataset import follow
 from beam_features.storage.panes import publish
-from tests.dataset.folders import numbered, write_folder
+from tests.dataset.folders import numbered, tfrecord, write_folder
 from tests.storage.test_panes import sealed
 
 
@@ -93,7 +93,7 @@ def test_what_is_no_stream_is_refused(tmp_path):
     window(tmp_path / "splits/train", 0, [b"a"])
     write_folder(tmp_path / "batch", [[b"a"]])
     (tmp_path / "loose").mkdir()
-    (tmp_path / "loose/a.tfrecord").write_bytes(b"")
+    (tmp_path / "loose/a.tfrecord").write_bytes(tfrecord(b"a"))
     for path in "splits", "batch", "batch/part-00000-of-00001", "loose", "splits/*":
         with pytest.raises(bf.StorageError, match="stream's window"):
             caught_up(tmp_path / path)
