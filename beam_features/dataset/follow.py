@@ -14,6 +14,7 @@ from beam_features.errors import BeamFeaturesWarning, StorageError, UsageError
 from beam_features.files import patterns, trees
 from beam_features.records.record_file import starts_with_a_record
 from beam_features.storage import finding, names
+from beam_features.storage.manifest import unfinished_error
 from beam_features.storage.opening import Opened, open_path
 from beam_features.storage.same_ids import check_same_ids
 from beam_features.storage.verification import StoredDataSet
@@ -92,7 +93,7 @@ def _committed(path: str, listing: finding.Listing) -> dict[bytes, str]:
         if names.MANIFEST in inside:
             committed[hashlib.blake2b(posixpath.basename(folder).encode(), digest_size=_DIGEST_BYTES).digest()] = folder
         elif not finding.awaits_first_commit(folder, inside):
-            raise finding.unfinished_error(folder)
+            raise unfinished_error(folder)
     return committed
 
 
