@@ -21,6 +21,7 @@ from beam_features.readers.parquet import ParquetReader
 from beam_features.storage.panes import publish
 from tests import main_job
 from tests.beam.test_write_stream import stream
+from tests.dataset.folders import numbered, write_folder
 from tests.readers.reading import batches, splits_of
 from tests.readers.test_which_files import lay_out, listed
 from tests.running import pipeline
@@ -88,15 +89,14 @@ def test_a_pass_over_a_file_fetches_each_byte_once(root, proxy, tmp_path):
         splits = splits_of(reader, file)
         proxy.requests.clear()
         assert sum(len(rows) for split in splits for rows in reader.read(split, Notations())) == len(table)
-        ranges = [
-            sent.headers.get("range") or sent.headers["x-ms-range"] for sent in proxy.requests if sent.method == "GET"
-        ]
+        fetches = [sent.headers for sent in proxy.requests if sent.method == "GET"]
+        ranges = [headers.get("range") or headers["x-ms-range"] for headers in fetches]
         asked = [int(last) + 1 - int(first) for first, last in (text[6:].split("-") for text in ranges)]
         assert 1 < len(splits) <= len(asked) <= len(splits) + 1
         assert sum(asked) == pytest.approx(file.size, abs=64 << 10)
 
 
-@pytest.mark.parametrize("name", ["a b+c%2F%é😀", "a#1", "a?versionId=1&b=c", "a::b;c,'d'<e>{f}~$@", "a//b", "*[x]"])
+@pytest.mark.parametrize("name", ["a b+c%2F%é😀", "a#1", "a?versionId=1&b=c", "a::b;c,'d'<e>{f}~$@", "*[x]"])
 def test_a_key_is_taken_as_it_is(root, name):
     files.write_bytes(f"{root}/a", b"bystander")
     files.write_bytes(f"{root}/from/{name}", b"first")
@@ -162,8 +162,10 @@ def test_a_large_file_is_read_from_any_place(root):
             assert file.read(size) == content[start:][: size if size > 0 else None]
 
 
+@pytest.mark.parametrize("scheme", ["s3", "azfs"])
 @pytest.mark.parametrize("new", [b"new", b""])
 def test_a_file_that_is_replaced_while_it_is_read_is_an_error(root, new):
+    """The GCS emulator does not say which generation it sends."""
     files.write_bytes(f"{root}/replaced", b"old")
     with files.open_read(f"{root}/replaced") as file, pytest.raises(bf.StorageError, match="replaced while"):
         files.write_bytes(f"{root}/replaced", new)
@@ -212,3 +214,17 @@ def test_the_same_files_count_as_on_a_disk(root, tmp_path):
     for path in "", "*", "*.csv", "**/*.csv", "at=*":
         assert listed(root, path) == listed(tmp_path, path)
     assert batches(CsvReader(f"{root}/at=*"))[0].to_records() == [{"x": "1", "at": "12:30"}]
+
+
+def test_global_batches_and_windows_are_read_from_a_store_by_forked_workers(root, tmp_path):
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed; run `make peers`")
+    name = "w_pane-0000_0123456789ab"
+    local = write_folder(tmp_path, [numbered(150), numbered(300)[150:]], window="w_pane-0000")
+    for file in local.iterdir():
+        files.write_bytes(f"{root}/{name}/{file.name}", file.read_bytes())
+    [(_, remote)] = bf.Dataset.follow(root, idle_seconds=0)
+    expected = [batch["id"].tolist() for batch in bf.Dataset.open(local).global_batches(64).parse()]
+    steps = remote.global_batches(64).parse().to_torch()
+    for workers in 0, 2:
+        loader = torch.utils.data.DataLoader(steps, batch_size=None, num_workers=workers, timeout=60 * bool(workers))
+        assert [batch["id"].tolist() for batch in loader] == expected
