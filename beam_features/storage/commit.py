@@ -23,7 +23,7 @@ from beam_features.storage.options import IfExists
 from beam_features.storage.publishing import OvertakenError, publish, release, require_moved
 from beam_features.storage.reruns import has_same_rows
 from beam_features.storage.staging import StagedFile, Staging, staged_name, staged_path
-from beam_features.storage.survey import Folder, Survey, survey
+from beam_features.storage.survey import Folder, OutputSurvey, survey
 
 _LOOKS = 30
 """A commit looks at the folder anew each time that a duplicate gets ahead of it."""
@@ -97,7 +97,7 @@ class Commit(NamedTuple):
     def _name(self) -> str:
         return hashlib.sha256(" ".join(sorted(self._staged)).encode()).hexdigest()
 
-    def _attempt(self, found: Survey) -> str | None:
+    def _attempt(self, found: OutputSurvey) -> str | None:
         if found.stored and found.open_claim and found.open_claim.commit == self._name:
             publish(found.stored)
             return self.staging.run
@@ -117,7 +117,7 @@ class Commit(NamedTuple):
         publish(stored)
         return self.staging.run
 
-    def _is_to_replace(self, found: Survey) -> bool:
+    def _is_to_replace(self, found: OutputSurvey) -> bool:
         """False if what the folder holds may stay, and raises if neither is right."""
         claim = found.open_claim
         run = self.staging.run
@@ -140,7 +140,7 @@ class Commit(NamedTuple):
             raise self._lost()
         return True
 
-    def _claim(self, found: Survey) -> Claim:
+    def _claim(self, found: OutputSurvey) -> Claim:
         waiting = found.staged
         for name, draft in self.drafts.items():
             found.folders[name].refuse_foreign_files({*draft.staged, *draft.sidecars})
@@ -168,7 +168,7 @@ class Commit(NamedTuple):
         coming = {name: _as_stored(file) for name, file in staged.items()}
         return ClaimedFolder(coming, tuple(sorted(folder.ours - coming.keys())))
 
-    def _give_up(self, found: Survey) -> None:
+    def _give_up(self, found: OutputSurvey) -> None:
         """A duplicate of this step may have made its claim since the folder was looked at."""
         if found.stored != StoredClaim.find(found.root):
             raise OvertakenError
@@ -194,7 +194,7 @@ def _locked_if_there(root: str) -> AbstractContextManager[None]:
     return files.lock(root) if os.path.isdir(root) else nullcontext()
 
 
-def _tidied(root: str, targets: Sequence[str], run: str | None) -> Survey:
+def _tidied(root: str, targets: Sequence[str], run: str | None) -> OutputSurvey:
     """Finish a commit that stopped after its manifests, and free the room that dead jobs take on a disk."""
     found = survey(root, targets)
     claim = found.open_claim
@@ -209,7 +209,7 @@ def _tidied(root: str, targets: Sequence[str], run: str | None) -> Survey:
     return found
 
 
-def _clear_dead_runs(found: Survey, run: str | None) -> None:
+def _clear_dead_runs(found: OutputSurvey, run: str | None) -> None:
     claim = found.open_claim
     spared = {run, claim.run if claim and claim.is_resumable else None}
     for other in {name.partition("/")[0] for name in found.staged} - spared:
@@ -222,7 +222,7 @@ def _clear_dead_runs(found: Survey, run: str | None) -> None:
                 files.delete([files.join(*place) for place in shards])
 
 
-def _check_place(found: Survey, targets: Sequence[str], like: Manifest | None) -> None:
+def _check_place(found: OutputSurvey, targets: Sequence[str], like: Manifest | None) -> None:
     root = found.root
     folders = found.folders
     placement.refuse_replacing_a_part(root, folders[""].manifest, like)
@@ -232,7 +232,7 @@ def _check_place(found: Survey, targets: Sequence[str], like: Manifest | None) -
         placement.refuse_hiding(root, folders[""].listing, targets, folders.keys())
 
 
-def _may_replace(found: Survey, targets: Sequence[str], if_exists: IfExists) -> bool:
+def _may_replace(found: OutputSurvey, targets: Sequence[str], if_exists: IfExists) -> bool:
     if if_exists == "overwrite" or not found.has_data_set:
         return True
     if if_exists == "error":

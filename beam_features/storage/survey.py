@@ -84,7 +84,7 @@ class Folder:
 
 
 @dataclass(frozen=True)
-class Survey:
+class OutputSurvey:
     root: str
     folders: Mapping[str, Folder]
     """Those that a commit replaces, by name. The output folder's own name is empty."""
@@ -121,13 +121,13 @@ class Survey:
         return {name for folder, _, name in places if folder == names.STAGING and STAGED_NAME.fullmatch(name)}
 
 
-def survey(root: str, targets: Sequence[str]) -> Survey:
+def survey(root: str, targets: Sequence[str]) -> OutputSurvey:
     """For a commit to the folders named in `targets`. It looks again if another commit begins or ends meanwhile."""
     if files.stat(root):
         raise StorageError(f"{root} is a file, but a data set is a folder. Choose another path.")
     stored = StoredClaim.find(root)
     while True:
-        found = Survey(root, _folders(root, targets, stored.claim.folders if stored else {}), stored)
+        found = OutputSurvey(root, _folders(root, targets, stored.claim.folders if stored else {}), stored)
         stored = StoredClaim.find(root)
         if stored == found.stored:
             return found
