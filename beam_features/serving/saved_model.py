@@ -33,16 +33,16 @@ LARGE_TABLE = 1000
 class Preprocessing(tf.Module):
     """Call it with a dict of raw tensors: eagerly, in `tf.data`, or on the inputs of a Keras model."""
 
-    def __init__(self, plan: Plan, lists: ExportedLists) -> None:
+    def __init__(self, plan: Plan, lists: ExportedLists | None) -> None:
         super().__init__()
-        export = exported(plan, TENSORFLOW, lists)
+        export = exported(plan, TENSORFLOW, "padded" if lists is None else lists)
         values = in_order([*export.outputs.values(), *(check.bad for check in export.checks)])
         folder = tempfile.mkdtemp(prefix="beam-features-")
         weakref.finalize(self, rmtree, folder, ignore_errors=True)
         with tf.init_scope():
             tables = {value: _table(value, folder) for value in values if value.op in ("lookup", "lookup_unpadded")}
         self.tables = list(tables.values())
-        self._form = _Form(export, tables, lists)
+        self._form = _Form(plan, export, tables, lists)
 
     @property
     def input_specs(self) -> dict[str, tf.TensorSpec]:
@@ -69,8 +69,14 @@ class Preprocessing(tf.Module):
     def save(self, path: files.PathLike, model: Callable[[Tensors], Any] | None = None) -> None:
         """Write a SavedModel with the signatures `serving_default` and `examples`.
 
-        With a `model`, such as one of Keras, it gives that model's result for the features.
+        With a `model`, such as one of Keras, it gives that model's result for the features. Unless `lists` was
+        given, a Keras model gets its lists in the form that it shows.
         """
+        if (shown := _lists_shown(model, self._form.export)) not in (None, self._form.lists):
+            sign = "has a ragged input" if shown == "ragged" else "masks the id 0 in a list"
+            require(self._form.lists is None, f'The model {sign}. Export with lists="{shown}".', option="lists")
+            Preprocessing(self._form.plan, shown).save(path, model)
+            return
         root = tf.Module()
         root.tables = self.tables
         root.model_variables = [
@@ -78,7 +84,7 @@ class Preprocessing(tf.Module):
         ]
 
         def finished(features: Tensors) -> Tensors:
-            result = features if model is None else model(_inputs_of(model, self._form.joined(features), self._form))
+            result = features if model is None else model(_inputs_of(model, self._form.joined(features)))
             if isinstance(result, list | tuple):
                 return {f"prediction_{number}": tensor for number, tensor in enumerate(result)}
             return dict(result) if isinstance(result, Mapping) else {"prediction": result}
@@ -98,7 +104,10 @@ class Preprocessing(tf.Module):
 class _Form:
     """It is no attribute that TensorFlow would look into."""
 
-    def __init__(self, export: Export, tables: Mapping[Value, tf.lookup.StaticHashTable], lists: ExportedLists) -> None:
+    def __init__(
+        self, plan: Plan, export: Export, tables: Mapping[Value, tf.lookup.StaticHashTable], lists: ExportedLists | None
+    ) -> None:
+        self.plan = plan
         self.export = export
         self.lists = lists
         self._tables = tables
@@ -133,29 +142,37 @@ class _Form:
         return self.computed(*map(tensors.__getitem__, self.export.tensors))
 
 
-def _inputs_of(model: object, features: Tensors, form: _Form) -> Any:
-    """A Keras model that declares its inputs gets those, by their keys or else their names."""
+def _declared_inputs(model: object) -> dict[str, keras.KerasTensor]:
+    """Of a Keras model, by their keys or else their names."""
     if not isinstance(model, keras.Model) or not getattr(model, "inputs", None):
+        return {}
+    return dict(model.input) if _is_keyed(model) else {one.name: one for one in model.inputs}
+
+
+def _is_keyed(model: object) -> bool:
+    return isinstance(getattr(model, "input", None), Mapping)
+
+
+def _inputs_of(model: object, features: Tensors) -> Any:
+    """A model that declares its inputs gets only those."""
+    names = list(_declared_inputs(model))
+    if not names:
         return features
-    is_keyed = isinstance(getattr(model, "input", None), Mapping)
-    names = list(model.input) if is_keyed else [one.name for one in model.inputs]
-    for name, declared in zip(names, model.input.values() if is_keyed else model.inputs, strict=True):
+    for name in names:
         if name not in features:
             raise UsageError(f'The model\'s input "{name}" is no feature. Name it as one.{suggest(name, features)}')
-        if name in form.export.lists:
-            _check_list_form(model, name, declared, form.lists)
     given = [features[name] for name in names]
-    return dict(zip(names, given, strict=True)) if is_keyed else given if len(given) > 1 else given[0]
+    return dict(zip(names, given, strict=True)) if _is_keyed(model) else given if len(given) > 1 else given[0]
 
 
-def _check_list_form(model: keras.Model, name: str, declared: keras.KerasTensor, lists: ExportedLists) -> None:
-    """As far as the model shows how it was trained."""
-    if getattr(declared, "ragged", False) and lists != "ragged":
-        raise UsageError(f'The model\'s input "{name}" is ragged. Export with lists="ragged".', option="lists")
-    masking = (layer for layer in model.layers if getattr(layer, "mask_zero", False))
-    if lists == "padded" and any(getattr(layer, "input", None) is declared for layer in masking):
-        problem = f'The model masks the id 0 in "{name}", but the padding would be -1.'
-        raise UsageError(f'{problem} Export with lists="padded_batch".', option="lists")
+def _lists_shown(model: object, export: Export) -> ExportedLists | None:
+    """How a Keras model was trained, where it shows that."""
+    inputs = [one for name, one in _declared_inputs(model).items() if name in export.lists]
+    if any(getattr(one, "ragged", False) for one in inputs):
+        return "ragged"
+    masking = [layer for layer in getattr(model, "layers", []) if getattr(layer, "mask_zero", False)]
+    masks_zeros = any(getattr(layer, "input", None) is one for layer in masking for one in inputs)
+    return "padded_batch" if masks_zeros else None
 
 
 def _publish(draft: str, folder: str) -> None:

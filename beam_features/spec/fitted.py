@@ -183,10 +183,10 @@ class FittedSpec(Planned):
 
     # Exporting
 
-    def to_tensorflow(self, *, lists: "ExportedLists" = "padded") -> Any:
+    def to_tensorflow(self, *, lists: "ExportedLists | None" = None) -> Any:
         """A `tf.Module` of native ops, which is called with a dict of raw tensors. Its `save` writes a SavedModel.
 
-        `lists` says how training read them: by `parse` as "padded" or "ragged", or by "padded_batch".
+        `lists` says how training read them: by `parse` as "padded", the default, or "ragged", or by "padded_batch".
         """
         return _exporter("tensorflow", "saved_model").Preprocessing(self._plan, lists)
 

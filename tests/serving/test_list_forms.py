@@ -112,9 +112,9 @@ def test_a_model_of_ragged_tensors_gets_them_or_is_refused(tf, tmp_path):
     ids = keras.Input([None], dtype="int64", ragged=True, name="ids")
     model = keras.Model({"ids": ids}, Total()(ids))
     with pytest.raises(bf.UsageError, match='lists="ragged"'):
-        FITTED.to_tensorflow().save(tmp_path, model)
+        FITTED.to_tensorflow(lists="padded").save(tmp_path, model)
+    FITTED.to_tensorflow().save(tmp_path, model)
     module = FITTED.to_tensorflow(lists="ragged")
-    module.save(tmp_path, model)
     examples = tf.constant([raw_example(row).SerializeToString() for row in ROWS[::2]])
     assert module.from_examples(examples)["ids"].to_list() == [[0, 1, 0], [0]]
     loaded = tf.saved_model.load(str(tmp_path))
@@ -134,8 +134,7 @@ def test_a_model_that_masks_zeros_is_not_given_other_padding(tf, tmp_path):
     ids = keras.Input([None], dtype="int64", name="ids")
     model = keras.Model(ids, keras.layers.Embedding(2, 1, mask_zero=True)(ids))
     with pytest.raises(bf.UsageError, match='lists="padded_batch"'):
-        FITTED.to_tensorflow().save(tmp_path, model)
-    FITTED.to_tensorflow(lists="padded_batch").save(tmp_path, model)
+        FITTED.to_tensorflow(lists="padded").save(tmp_path, model)
 
 
 @pytest.mark.peers

@@ -63,7 +63,7 @@ def test_a_function_of_the_record_sees_the_context():
 def test_there_may_be_any_number_of_candidates(shop, count):
     batch = shop.fitted.to_batch([{"item": "a"}] * count, context={"history": ["a", "b"], "age": 20})
     assert batch["seen"].tolist() == [1] * count
-    assert batch["history"].to_dense().shape == (count, 2)
+    assert batch["history"].to_dense().shape == (count, 2 if count else 0)
 
 
 def test_bad_rows_are_listed_so_that_the_others_can_be_served(shop):
