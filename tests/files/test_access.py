@@ -4,6 +4,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pyarrow as pa
 import pytest
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -11,8 +12,10 @@ from apache_beam.options.pipeline_options import PipelineOptions
 import beam_features as bf
 from beam_features import files
 from beam_features.files.remote import store_of
+from beam_features.readers.tables.delta import DeltaReader
 from tests import main_job
 from tests.files.test_remote import command
+from tests.readers.reading import records
 from tests.servers import AZURE_KEY, S3_KEY, S3_SECRET, azure_connection
 from tests.storage.jobs import Job, read
 
@@ -162,6 +165,14 @@ def test_azure_takes_an_endpoint_with_a_key_and_blames_a_wrong_key(root, endpoin
     monkeypatch.setenv("AZURE_STORAGE_ACCOUNT_KEY", AZURE_KEY)
     FileSystems.set_options(PipelineOptions([f"--blob_service_endpoint={endpoints['azfs']}/acct"]))
     assert files.read_bytes(f"{root}/a") == b"x"
+
+
+@ON_AZURE
+def test_deltalake_reads_the_log_from_the_same_account(root, tmp_path):
+    pytest.importorskip("deltalake").write_deltalake(tmp_path, pa.table({"n": [1, 2]}))
+    for name, file in files.walk(str(tmp_path)).items():
+        files.write_bytes(f"{root}/{name}", files.read_bytes(file.path))
+    assert records(DeltaReader(root)) == [{"n": 1}, {"n": 2}]
 
 
 def test_a_path_in_another_account_than_the_connection_strings_is_refused():

@@ -71,6 +71,18 @@ class AzureStore(ObjectStore):
             first, _, key = key.partition("/")
         return first.partition("@")[0], key
 
+    def object_store_options(self) -> dict[str, str]:
+        """The same account for Rust's object_store. Without a key or a SAS token, that looks for its own identity."""
+        endpoint, _, token = self._service.url.partition("?")
+        options = {
+            "azure_storage_account_name": self._service.account_name,
+            "azure_storage_account_key": getattr(self._service.credential, "account_key", None),
+            "azure_storage_sas_key": token,
+            "azure_storage_endpoint": endpoint.rstrip("/"),
+            "allow_http": str(endpoint.startswith("http://")).lower(),
+        }
+        return {name: value for name, value in options.items() if value}
+
     def head(self, path: str) -> StoredObject:
         found = self._blob(path).get_blob_properties()
         if _is_folder(found):

@@ -16,7 +16,7 @@ from beam_features.errors import InputError
 from beam_features.offsets import Indices
 from beam_features.quoting import shown
 from beam_features.readers.tables.columns import TableColumn, nested_type
-from beam_features.readers.tables.locations import delta_options, our_path
+from beam_features.readers.tables.locations import delta_address, our_path
 from beam_features.readers.tables.reader import LiveFile, TableReader
 
 if TYPE_CHECKING:
@@ -45,8 +45,9 @@ class DeltaReader(TableReader):
         from deltalake import DeltaTable
         from deltalake.exceptions import DeltaError, TableNotFoundError
 
+        address, options = delta_address(table)
         try:
-            opened = DeltaTable(table, self.version, delta_options(table))
+            opened = DeltaTable(address, self.version, options)
             _check_protocol(table, opened)
             return list(_live_files(table, opened))
         except TableNotFoundError:

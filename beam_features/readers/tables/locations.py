@@ -2,8 +2,12 @@
 
 import os
 import re
+from typing import TYPE_CHECKING, cast
 
-from beam_features.files.remote import pipeline_settings
+from beam_features.files.remote import pipeline_settings, store_of
+
+if TYPE_CHECKING:
+    from beam_features.files.remote.azure import AzureStore
 
 _S3_OPTIONS = {
     "endpoint_url": "aws_endpoint_url",
@@ -19,10 +23,15 @@ def our_path(location: str) -> str:
     return re.sub(r"^s3[an]://", "s3://", re.sub(r"^file:(?://)?", "", location))
 
 
-def delta_options(table: str) -> dict[str, str]:
-    """deltalake reads the log with a client of its own, which must ask the same store as Beam's."""
-    if not table.startswith("s3://"):
-        return {}
+def delta_address(table: str) -> tuple[str, dict[str, str]]:
+    """The table's name and options for deltalake. It reads the log with its own client, which must ask our store."""
+    if table.startswith(("azfs://", "az://", "abfs://", "abfss://")):
+        store = cast("AzureStore", store_of(table))
+        return "az://{}/{}".format(*store.bucket_and_key(table)), store.object_store_options()
+    return table, _s3_options() if table.startswith("s3://") else {}
+
+
+def _s3_options() -> dict[str, str]:
     given = pipeline_settings("aws")
     options = {theirs: str(given[ours]) for ours, theirs in _S3_OPTIONS.items() if given.get(ours)}
     endpoint = options.get("aws_endpoint_url") or os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL")
