@@ -11,8 +11,10 @@ from contextlib import suppress
 
 from beam_features import files
 from beam_features.errors import BeamFeaturesWarning, StorageError, UsageError
-from beam_features.files import trees
+from beam_features.files import patterns, trees
+from beam_features.records.record_file import starts_with_a_record
 from beam_features.storage import finding, names
+from beam_features.storage.manifest import unfinished_error
 from beam_features.storage.opening import Opened, open_path
 from beam_features.storage.same_ids import check_same_ids
 from beam_features.storage.verification import StoredDataSet
@@ -31,15 +33,17 @@ def windows(
     is_first_look = True
     while True:
         listing = trees.walk(path)
+        committed = _committed(path, listing)
         if is_first_look and not listing:
             warnings.warn(
                 f"{path} holds nothing yet. Waiting for a stream's windows.", BeamFeaturesWarning, stacklevel=2
             )
         is_first_look = False
-        committed = _committed(path, listing)
         new = [digest for digest in committed if digest not in seen]
         if new:
             seen = seen & committed.keys()  # Windows that were moved away would only lengthen the cursor.
+            if seen and not previous:
+                previous = open_path(max(committed[digest] for digest in seen)).sources
         for digest in new:
             opened = open_path(committed[digest])
             check_same_ids(path, (*_still_there(previous), *opened.sources))
@@ -73,8 +77,10 @@ def _cursor(seen: Iterable[bytes]) -> str:
 
 def _committed(path: str, listing: finding.Listing) -> dict[bytes, str]:
     """The folder of each whole window, in order of name, by its digest."""
-    if names.MANIFEST in listing or files.stat(path):
-        raise StorageError(f"{path} is not the folder of a stream's windows. Read it with Dataset.open.")
+    has_own_files = any("/" not in name and starts_with_a_record(file.path) for name, file in listing.items())
+    is_file_or_glob = not listing and (files.stat(path) or patterns.fixed_start(path) != path)
+    if names.MANIFEST in listing or has_own_files or is_file_or_glob:
+        raise StorageError(f"{path} is not the folder of a stream's windows. Give that folder, or use Dataset.open.")
     committed = {}
     for folder, inside in finding.subfolders(path, listing).items():
         if not finding.holds_data_sets(inside):
@@ -87,7 +93,7 @@ def _committed(path: str, listing: finding.Listing) -> dict[bytes, str]:
         if names.MANIFEST in inside:
             committed[hashlib.blake2b(posixpath.basename(folder).encode(), digest_size=_DIGEST_BYTES).digest()] = folder
         elif not finding.awaits_first_commit(folder, inside):
-            raise finding.unfinished_error(folder)
+            raise unfinished_error(folder)
     return committed
 
 

@@ -9,7 +9,7 @@ from beam_features.quoting import shown
 from beam_features.report.page.accounts import manifests_of, name_of, share_among
 from beam_features.report.page.columns import label_counts
 from beam_features.report.page.content import BadRowGroup, Finding, Severity
-from beam_features.report.page.features import Written
+from beam_features.report.page.features import WrittenFeature
 from beam_features.report.page.lineage import Derivation
 from beam_features.report.page.wording import counted, listed, percent
 from beam_features.report.subject import Subject, SubjectPart
@@ -45,7 +45,7 @@ def of_column(column: ColumnDescription, uses: Sequence[Derivation], *, show_val
         yield _spellings(name, groups, rarer / column.values, show_values=show_values, is_cleaned=is_cleaned)
 
 
-def of_feature(written: Written, rows: int, *, is_alone: bool, show_values: bool) -> Iterator[Finding]:
+def of_feature(written: WrittenFeature, rows: int, *, is_alone: bool, show_values: bool) -> Iterator[Finding]:
     """`is_alone`: nothing is known of its raw column, so the feature must speak for it."""
     name = written.card.name
     feature = written.feature
@@ -115,12 +115,13 @@ def of_periods(rows: Mapping[str, int]) -> Iterator[Finding]:
 def _mostly_missing(name: str, missing: int, rows: int) -> Iterator[Finding]:
     present = rows - missing
     if not present:
-        yield Finding(Severity.PROBLEM, 1, name, "Empty: no row has a value.", "Check its source, or leave it out.")
+        yield Finding(Severity.PROBLEM, 2, name, "Empty: no row has a value.", "Check its source, or leave it out.")
     elif missing > _MOST * rows:
         text = (
             f"{percent(missing / rows)} missing: only {present:,} of {rows:,} rows {'has' if present == 1 else 'have'}"
         )
-        yield _by_share(missing / rows, _NEARLY_ALL, name, f"{text} a value.")
+        level = Severity.PROBLEM if missing >= _NEARLY_ALL * rows else Severity.CHECK
+        yield Finding(level, 1 + missing / rows, name, f"{text} a value.")
 
 
 def _spellings(
