@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow.compute as pc
 
 from beam_features import files
@@ -126,10 +127,15 @@ def _guess(column: SampledColumn, wanted: ColumnKind | None) -> _Way:
             return _Way(TIME, Notation(type=times[1]), is_guess=True)
         if column.is_numeric and column.hints.says_moment and (unit := epoch_unit(column)):
             return _Way(TIME, Notation(type=f"epoch_{unit}"), is_guess=True)
-    are_truths = pc.any(pc.match_substring_regex(column.labels, "(?i)^(true|false)$")).as_py()
-    if wanted != "label" and not are_truths and (column.is_numeric or _is_nearly_numeric(column)):
+    if wanted != "label" and (not _are_truths(column) if column.is_numeric else _is_nearly_numeric(column)):
         return _Way(OneOrMany(NUMBER), is_guess=True)
     return _Way(OneOrMany(LABEL), Notation(null_values=tuple(column.missing_words)))
+
+
+def _are_truths(column: SampledColumn) -> bool:
+    """They can be read as 1 and 0, but people know them by their words."""
+    are_flags = np.isin(column.present_numbers, (0, 1)).all()
+    return bool(are_flags and pc.any(pc.match_substring_regex(column.labels, "(?i)^(true|false)$")).as_py())
 
 
 def _is_nearly_numeric(column: SampledColumn) -> bool:

@@ -14,6 +14,7 @@ from beam_features.engine.reading import Reading
 from beam_features.errors import InputError
 from beam_features.kinds import LABEL, NUMBER, VALUE, Converted, Kind, Lists, value_kind
 from beam_features.kinds.cause import Cause
+from beam_features.kinds.contract import Cells
 from beam_features.kinds.nested import AnyShape, Shaped
 from beam_features.kinds.numbers import MISSING_WORDS
 from beam_features.offsets import Indices, Numbers
@@ -109,6 +110,8 @@ class SampledColumn:
     @cached_property
     def odd_words(self) -> list[str]:
         """Its values that would be missing among numbers."""
+        if all(map(_are_floats, (rows.column(self.name) for rows in self._batches))):  # Spelling floats is slow.
+            return []
         distinct = self._spelled.drop_null().unique()
         short = distinct.filter(pc.less(pc.binary_length(distinct), 8))
         texts = (label.decode(errors="replace") for label in short.to_pylist())
@@ -151,6 +154,10 @@ class SampledColumn:
     @property
     def gaps(self) -> int:
         return self.rows - self.present
+
+
+def _are_floats(cells: Cells) -> bool:
+    return isinstance(cells, pa.Array) and pa.types.is_floating(cells.type)
 
 
 def are_whole(numbers: Numbers) -> bool:

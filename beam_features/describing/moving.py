@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from beam_features.describing.summary import ColumnSummary
 from beam_features.kinds import TIME, Notation
 from beam_features.summaries.frequent_labels import FrequentLabels
@@ -45,7 +47,9 @@ def _of_numbers(word: str, now: Figures, earlier: Figures, column: ColumnSummary
     if _is_set_by_period(column, now.distinct) and sizes[1] <= _SLOWEST_FACTOR * sizes[0]:
         return "it has one value at a time"
     are_whole = not (now.fractional or earlier.fractional)
-    if are_whole and now.distinct <= _CALENDAR_PARTS.get(word, 0) and sizes[1] <= _SLOWEST_FACTOR * (sizes[0] + 1):
+    is_calendar_part = are_whole and now.distinct <= _CALENDAR_PARTS.get(word, 0)
+    are_same_values = now.distinct > 2 and np.array_equal(now.points.values, earlier.points.values)
+    if is_calendar_part and not are_same_values and sizes[1] <= _SLOWEST_FACTOR * (sizes[0] + 1):
         return "it is a part of the date"
     first, last = earlier.points.quantile([0.1, 0.9])
     if first <= now.points.quantile(0.5) <= last:
@@ -63,7 +67,7 @@ def _of_labels(word: str, now: FrequentLabels, earlier: FrequentLabels, column: 
         return "it has one value at a time"
     if _are_times(now) and _are_times(earlier):
         return "its labels are dates"
-    if now.distinct <= _CALENDAR_PARTS.get(word, 0):
+    if now.distinct <= _CALENDAR_PARTS.get(word, 0) and not _are_same_labels(now, earlier):
         return "it is a part of the date"
     if len(column.periods) > 1:  # The periods show whether its labels come back.
         return None
@@ -78,6 +82,11 @@ def _is_set_by_period(earlier: ColumnSummary, distinct: int) -> bool:
     """As a season, a holiday or a partition's key is. The last may end within a period."""
     counts = [mark.distinct for mark in earlier.periods if mark.values > 1]
     return bool(counts) and distinct <= 2 and sum(counts) <= 1.5 * len(counts)
+
+
+def _are_same_labels(now: FrequentLabels, earlier: FrequentLabels) -> bool:
+    """Rows that span whole weeks have all weekdays, whose shares can then be compared."""
+    return now.distinct > 2 and now.ranked()[0].sort().equals(earlier.ranked()[0].sort())
 
 
 def _are_times(labels: FrequentLabels) -> bool:

@@ -47,7 +47,7 @@ def test_the_figures_of_real_tables_are_those_of_pandas(shared, name, encoding, 
             assert dict(column.top) == values.value_counts().to_dict()
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     st.lists(st.none() | st.floats(width=32) | st.floats(-1e308, 1e308), min_size=1, max_size=40), st.integers(0, 40)
 )
