@@ -8,14 +8,14 @@ from functools import cached_property
 from beam_features.report.page import drifting, findings
 from beam_features.report.page.accounts import accounts_of, by_size, counts_of, kept_rows, manifests_of, name_of
 from beam_features.report.page.bad_rows import bad_row_groups
-from beam_features.report.page.columns import Side, column_card, column_of
+from beam_features.report.page.columns import ColumnSide, column_card, column_of
 from beam_features.report.page.content import BadRowGroup, Card, Finding, Page, Severity, Showing
-from beam_features.report.page.features import FeatureSide, Written, written_features
+from beam_features.report.page.features import FeatureSide, WrittenFeature, written_features
 from beam_features.report.page.lineage import Derivation
 from beam_features.report.page.trends import column_trends
 from beam_features.report.page.wording import counted, listed
 from beam_features.report.profile import Profile
-from beam_features.report.subject import Subject, SubjectPart
+from beam_features.report.subject import Subject, SubjectPart, period_names
 
 _COLOURS = 4
 _VALUES_IN_ALL = 100_000
@@ -39,8 +39,8 @@ class _Builder:
         self._sides = _sides(self._described, against and _described(against))
         self._feature_sides = [
             FeatureSide(colour, name, Profile.of(part.opened, part.path, max_record_bytes))
-            for colour, name, part in _feature_parts(subject, against)
-            if part.opened
+            for colour, name, side in _sides(subject, against)
+            if colour is not None and (part := _newest_part(side)).opened
         ]
         self._names = _column_names([side.subject for side in self._sides])
         cards = len(self._names) or sum(len(side.profile.features) for side in self._feature_sides[:1])
@@ -78,7 +78,7 @@ class _Builder:
             bad_rows=[replace(group, card=places.get(group.column)) for group in self._bad_rows],
         )
 
-    def _columns_of(self, written: Written) -> list[str]:
+    def _columns_of(self, written: WrittenFeature) -> list[str]:
         """Those of its raw columns that have a card."""
         return [name for name in (written.derivation.columns if written.derivation else ()) if name in self._named]
 
@@ -87,11 +87,11 @@ class _Builder:
         return set(self._names)
 
     @cached_property
-    def _placed(self) -> list[Written]:
+    def _placed(self) -> list[WrittenFeature]:
         return [one for one in self._written if self._columns_of(one)]
 
     @cached_property
-    def _unplaced(self) -> list[Written]:
+    def _unplaced(self) -> list[WrittenFeature]:
         return [one for one in self._written if not self._columns_of(one)]
 
     @cached_property
@@ -125,7 +125,7 @@ class _Builder:
         card = column_card(name, self._sides, self._showing)
         return replace(card, trends=trends, features=self._made_from[name], drift=drift)
 
-    def _card_of_feature(self, written: Written) -> Card:
+    def _card_of_feature(self, written: WrittenFeature) -> Card:
         differences = list(filter(None, map(self._drifts.features.get, written.keys)))
         return replace(written.card, drift=drifting.greatest_drift(differences))
 
@@ -165,7 +165,7 @@ class _Builder:
             if not has_drifted:
                 yield from self._drift_of_feature(written, name, columns)
 
-    def _drift_of_feature(self, written: Written, name: str, columns: Sequence[str]) -> Iterator[Finding]:
+    def _drift_of_feature(self, written: WrittenFeature, name: str, columns: Sequence[str]) -> Iterator[Finding]:
         threshold = self._showing.threshold
         failed = [one for one in map(self._drifts.features.get, written.keys) if one and one.fails(threshold)]
         if not failed:
@@ -173,8 +173,10 @@ class _Builder:
         worst = max(failed, key=lambda one: one.drift or 0)
         feature = written.feature
         quotes = self._showing.values or bool(feature and feature.distribution and not feature.is_id)
-        part = worst.feature if self._showing.values and len(written.keys) > 1 else written.card.name
-        where = f" in the feature {part}" if columns or part != name else ""
+        part = written.card.name
+        if self._showing.values and written.derivation and not written.derivation.placed.is_pair:
+            part = written.derivation.placed.names[worst.feature]
+        where = f" in the feature {part}" if part != name else " in its feature" if columns else ""
         yield drifting.finding(name, worst, where, quotes=quotes)
 
     def _drift_without_card(self) -> Iterator[Finding]:
@@ -190,19 +192,23 @@ class _Builder:
     def _notes(self) -> Iterator[str]:
         subject = self._subject
         lacking = [name_of(part) for part in subject.parts if part.summary is None]
-        why = "It was written without statistics, by an earlier release, or by another tool."
+        why = "A job stores them with statistics: true. Earlier releases did not."
         if not self._described.parts:
             yield f"This data set has no raw statistics, so the page describes its features as written. {why}"
         elif lacking:
             yield f"There are no raw statistics of {listed(lacking)}, so the columns' figures leave that out. {why}"
         if subject.periods and self._described.parts:
             yield f"The columns' figures cover all periods, from {subject.periods[0]} to {subject.periods[-1]}."
-        if len(subject.parts) > len(self._feature_sides) > 0 or (self._against and self._feature_sides[1:]):
-            drawn = [name_of(part) for _, _, part in _feature_parts(subject, self._against)]
-            if listed_parts := listed(list(filter(None, drawn)), _COLOURS):
-                yield f"The features' figures are those of {listed_parts}."
+        if self._described.parts and not self._names and kept_rows(self._counts):
+            yield "The job reads its rows only through functions of the whole record, so no raw column is known."
+        for side in _sides(subject, self._against):
+            if side.colour is not None and len(side.subject.parts) > 1 and not side.subject.is_raw:
+                whose = f" for {side.name}" if self._against else ""
+                yield f"The features' figures{whose} are those of {name_of(_newest_part(side.subject))}."
         yield from self._drifts.notes
-        if not self._showing.values:
+        if self._showing.values:
+            yield from dict.fromkeys(f"Guessed: {guess}" for part in subject.parts for guess in part.guesses)
+        else:
             yield "Labels, examples and the run's warnings are left out of this page."
 
 
@@ -224,17 +230,19 @@ def _draws_splits(subject: Subject) -> bool:
     return not subject.periods and 1 < len(subject.splits) <= _COLOURS
 
 
-def _sides(subject: Subject, against: Subject | None) -> list[Side]:
+def _sides(subject: Subject, against: Subject | None) -> list[ColumnSide]:
     if against:
-        return [Side(0, subject.path, subject), Side(1, against.path, against)]
+        names = period_names([subject.path, against.path])
+        return [ColumnSide(colour, names[one.path] or one.path, one) for colour, one in enumerate([subject, against])]
     if not _draws_splits(subject):
-        return [Side(0, subject.path, subject)]
+        return [ColumnSide(0, subject.path, subject)]
     parts = enumerate(by_size(subject.parts))
-    return [Side(None, "all", subject), *(Side(at, name_of(one), Subject(subject.path, [one])) for at, one in parts)]
+    return [
+        ColumnSide(None, "all", subject),
+        *(ColumnSide(at, name_of(one), Subject(subject.path, [one])) for at, one in parts),
+    ]
 
 
-def _feature_parts(subject: Subject, against: Subject | None) -> Iterator[tuple[int, str, SubjectPart]]:
-    """The statistics of features do not merge, and periods are fitted apart. So a side shows one part: its newest."""
-    for colour, name, side in _sides(subject, against):
-        if colour is not None:
-            yield colour, name, by_size(side.only(period=side.parts[-1].period).parts)[0]
+def _newest_part(subject: Subject) -> SubjectPart:
+    """The statistics of features do not merge, and periods are fitted apart. So a side shows those of one part."""
+    return by_size(subject.only(period=subject.parts[-1].period).parts)[0]
