@@ -18,7 +18,7 @@ _NO_FEATURES = Comparison((), (), (), ())
 
 
 @dataclass(frozen=True)
-class Findings:
+class SubjectComparison:
     rows: tuple[int, int]
     columns: list[Difference]
     """The raw columns, the worst first."""
@@ -28,7 +28,7 @@ class Findings:
 
 def compare_subjects(
     before: Subject, after: Subject, ignore: Sequence[str] = (), max_record_bytes: int = MAX_RECORD_BYTES
-) -> Findings:
+) -> SubjectComparison:
     """Each period of `after` is held against all of `before`, and the worst counts."""
     before = _without_periods_of(before, after)
     profiles = {
@@ -43,7 +43,7 @@ def compare_subjects(
     features = _joined([one.features for one in each])
     notes = list(dict.fromkeys([*(note for one in each for note in one.notes), *features.notes]))
     rows = each[0].rows[0], sum(one.rows[1] for one in each)
-    return Findings(rows, _worst(column for one in each for column in one.columns), features, notes)
+    return SubjectComparison(rows, _worst(column for one in each for column in one.columns), features, notes)
 
 
 def compare_periods(subject: Subject, ignore: Sequence[str] = ()) -> dict[str, list[Difference]]:
@@ -63,7 +63,7 @@ def compare_periods(subject: Subject, ignore: Sequence[str] = ()) -> dict[str, l
 
 def _compare_period(
     before: Subject, earlier: InputSummary | None, after: Subject, profiles: dict[str, Profile], ignore: Sequence[str]
-) -> Findings:
+) -> SubjectComparison:
     now = after.summary
     old = [profiles[part.path] for part in _periods(before)[-1].parts if part.path in profiles]
     new = [profiles[part.path] for part in after.parts if part.path in profiles]
@@ -93,7 +93,7 @@ def _compare_period(
         shares = was / max(was + rows[0], 1), lines / (lines + rows[1])
         detail = f"{was:,} → {lines:,} lines could not be read"
         columns.append(Difference("(unreadable lines)", max(shares[1] - shares[0], 0.0), detail))
-    return Findings(rows, columns, features, notes)
+    return SubjectComparison(rows, columns, features, notes)
 
 
 def _of_columns(
@@ -185,7 +185,7 @@ def _as_difference(found: ColumnDrift) -> Difference:
     return Difference(found.column, found.distance, found.sentence)
 
 
-def _in_period(found: Findings, period: str) -> Findings:
+def _in_period(found: SubjectComparison, period: str) -> SubjectComparison:
     def marked(differences: Sequence[Difference]) -> list[Difference]:
         return [replace(one, detail=f"in {period}: {one.detail}") for one in differences]
 

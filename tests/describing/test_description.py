@@ -29,7 +29,7 @@ def stored(summary):
 )
 def test_the_figures_of_real_tables_are_those_of_pandas(shared, name, encoding, times):
     path = shared / "data/tables" / name
-    table = pd.read_csv(path, encoding=encoding, float_precision="round_trip")
+    table = pd.read_csv(path, encoding=encoding)
     for column, options in times.items():
         table[column] = (pd.to_datetime(table[column], **options) - pd.Timestamp(0)).dt.total_seconds()
     columns = open_subject(str(path)).description.columns

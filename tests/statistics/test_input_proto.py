@@ -93,7 +93,7 @@ def test_each_window_has_its_own(tmp_path):
 def test_a_damaged_file_is_named():
     content = input_proto.to_bytes(summary_of(x=[1, 2]))
     for damaged in content[:-9], content[:-30] + bytes(30), b"":
-        with pytest.raises(StorageError, match="here.pb"):
+        with pytest.raises(StorageError, match=r"here\.pb"):
             input_proto.from_bytes(damaged, "here.pb")
 
 
