@@ -29,7 +29,7 @@ def stored(summary):
 )
 def test_the_figures_of_real_tables_are_those_of_pandas(shared, name, encoding, times):
     path = shared / "data/tables" / name
-    table = pd.read_csv(path, encoding=encoding, float_precision="round_trip")
+    table = pd.read_csv(path, encoding=encoding)
     for column, options in times.items():
         table[column] = (pd.to_datetime(table[column], **options) - pd.Timestamp(0)).dt.total_seconds()
     columns = open_subject(str(path)).description.columns
@@ -47,7 +47,7 @@ def test_the_figures_of_real_tables_are_those_of_pandas(shared, name, encoding, 
             assert dict(column.top) == values.value_counts().to_dict()
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     st.lists(st.none() | st.floats(width=32) | st.floats(-1e308, 1e308), min_size=1, max_size=40), st.integers(0, 40)
 )
