@@ -5,10 +5,8 @@ and notes the files under the name of the run. `count` lists them once that run'
 the period can do that too, so a kill in between loses nothing.
 """
 
-import glob
 import gzip
 import hashlib
-import posixpath
 import uuid
 import zlib
 from dataclasses import dataclass, replace
@@ -63,12 +61,10 @@ class Ledger:
 
     def counted(self) -> list[str]:
         """By their first commit. Those that version 1 saved go by the time of their file."""
-        times = {
-            posixpath.basename(file.path).removesuffix(".json"): file.modified
-            for file in files.match(files.join(glob.escape(self.folder), "*.json"))
-        }
+        listing = files.files_in(self.folder).items()
+        times = {name.removesuffix(".json"): file.modified for name, file in listing if name.endswith(".json")}
         known = [name for name in self._order()[0] if name in times]
-        others = (name for name in times.keys() - known if not name.startswith("_"))
+        others = (name for name in times.keys() - known if not name.startswith(("_", ".")))
         return [*known, *sorted(others, key=lambda name: (times[name], name))]
 
     def earlier(self, counted: list[str]) -> tuple[str, ...]:

@@ -62,6 +62,9 @@ class Bucket:
     def walk(self, folder):
         return [(found.path[len(folder) + 1 :], found) for found in self._listed(f"{folder}/")]
 
+    def files_in(self, folder):
+        return [(name, found) for name, found in self.walk(folder) if "/" not in name]
+
     def first_children(self, folder):
         return {name.partition("/")[0] for name, _ in self.walk(folder)}
 
