@@ -55,7 +55,10 @@ def begin(
     root = files.absolute(root)
     targets = splits or [""]
     with _locked_if_there(root):
-        found = _tidied(root, targets, run)
+        found = survey(root, targets)
+        if _finish_if_published(found, run):
+            found = survey(root, targets)
+        _clear_dead_runs(found, run)
     if found.run and on_found:
         on_found(found.run)
     _check_place(found, targets, like)
@@ -101,6 +104,8 @@ class Commit(NamedTuple):
         if found.stored and found.open_claim and found.open_claim.commit == self._name:
             publish(found.stored)
             return self.staging.run
+        if _finish_if_published(found, self.staging.run):
+            raise OvertakenError  # Duplicates of this step must agree on whether that commit was made.
         try:
             claim = self._claim(found) if self._is_to_replace(found) else None
         except BeamFeaturesError as error:
@@ -125,7 +130,6 @@ class Commit(NamedTuple):
         if were_moved and not claim and all(_holds(found.folders[name], draft) for name, draft in self.drafts.items()):
             return False  # This step has run before.
         targets = list(self.drafts)
-        _check_place(found, targets, self.drafts[""].manifest if "" in self.drafts else None)
         # A runner that has lost some shards makes them anew, and does not begin again.
         is_unchanged = found.version == self.version or (claim is not None and claim.run == run)
         if found.run == run and (self.if_exists == "error" or not is_unchanged):
@@ -138,6 +142,7 @@ class Commit(NamedTuple):
             return False
         if not is_unchanged or (claim and not self._staged.isdisjoint(claim.rivals_files)):
             raise self._lost()
+        _check_place(found, targets, self.drafts[""].manifest if "" in self.drafts else None)
         return True
 
     def _claim(self, found: OutputSurvey) -> Claim:
@@ -194,22 +199,21 @@ def _locked_if_there(root: str) -> AbstractContextManager[None]:
     return files.lock(root) if os.path.isdir(root) else nullcontext()
 
 
-def _tidied(root: str, targets: Sequence[str], run: str | None) -> OutputSurvey:
-    """Finish a commit that stopped after its manifests, and free the room that dead jobs take on a disk."""
-    found = survey(root, targets)
+def _finish_if_published(found: OutputSurvey, run: str | None) -> bool:
+    """Tidy up for a commit whose manifests are all in place, and say whether there was one."""
     claim = found.open_claim
-    if found.stored and claim and all(folder.is_as_claimed for folder in found.folders.values()):
-        # What else this very run has staged belongs to its next start.
-        stale = {name for name in found.staged if name.startswith(claim.run) and claim.run != run}
-        files.delete([staged_path(root, name) for name in sorted({*stale, *claim.staged, *claim.rivals_files})])
-        with suppress(OvertakenError):
-            release(found.stored)
-        found = survey(root, targets)
-    _clear_dead_runs(found, run)
-    return found
+    if not (found.stored and claim and all(folder.is_as_claimed for folder in found.folders.values())):
+        return False
+    # What else this very run has staged belongs to its next start.
+    stale = {name for name in found.staged if name.startswith(claim.run) and claim.run != run}
+    files.delete([staged_path(found.root, name) for name in sorted({*stale, *claim.staged, *claim.rivals_files})])
+    with suppress(OvertakenError):
+        release(found.stored)
+    return True
 
 
 def _clear_dead_runs(found: OutputSurvey, run: str | None) -> None:
+    """Free the room that they take on a disk."""
     claim = found.open_claim
     spared = {run, claim.run if claim and claim.is_resumable else None}
     for other in {name.partition("/")[0] for name in found.staged} - spared:

@@ -33,6 +33,13 @@ def test_random_schedules_of_jobs_and_of_periods_lose_nothing():
     assert search(race_of_periods, range(8))["a run was refused"]
 
 
+def test_rare_schedules_lose_nothing():
+    """Duplicates that see a rival's commit before and after its manifest; a takeover of a period; late deletes."""
+    assert race_of_jobs(6217) == "one job won whole"
+    assert race_of_jobs(1255) == LATE_DELETE
+    assert race_of_periods(430) == "a run was refused"
+
+
 @pytest.mark.peers
 def test_many_more_schedules_lose_nothing():
     assert search(race_of_jobs, range(60, 2060))["one job won whole"] > 1000
