@@ -56,7 +56,7 @@ def describe(name, value):
                 yield from describe(f"{name}.{key}", getattr(value, key))
     elif inspect.isclass(value) and issubclass(value, BaseException):
         yield f"{name} < {', '.join(base.__name__ for base in value.__bases__)}"
-    elif inspect.isclass(value) and value is not bf.Example:
+    elif inspect.isclass(value) and value not in (bf.Example, bf.SequenceExample):
         yield name if value in MADE_BY_US else name + signature(value)
         if value is bf.Transformer or not issubclass(value, bf.Transformer | bf.transformers.Kind | bf.ops.Value):
             yield from members(name, value)
