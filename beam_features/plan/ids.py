@@ -18,13 +18,7 @@ from beam_features.transformers.label_ids import LabelIds
 def extended_states(plan: Plan, states: Mapping[str, Any], earlier: Plan) -> dict[str, Any]:
     """The states of some steps, changed so that whatever `earlier` numbered keeps its number."""
     transformers = {step.name: step.transformer for step in plan.steps}
-    before = dict(earlier.learned.states)
-    for steps in plan.shared.values():  # A step that joins a shared vocabulary, or comes back, keeps the others' ids.
-        known = [before[step.name] for step in steps if before.get(step.name) is not None]
-        for step in steps if known else ():
-            own = before.get(step.name)
-            longest = max(known, key=lambda state: len(state.labels))
-            before[step.name] = replace(longest, is_list=own is not None and own.is_list)
+    before = earlier.learned.states
     return {name: _extended(transformers[name], state, before.get(name)) for name, state in states.items()}
 
 

@@ -77,7 +77,9 @@ def earlier_fit(stored: StoredPlan, given: Plan, where: str) -> Plan:
         crosses = [node for node in given.nodes.values() if isinstance(node, CrossNode) and node.feature in crossed]
         shared |= {cross.name for cross in crosses if shared.issuperset(cross.inputs)}
         specs = [SpecOutputs(spec.name, tuple(filter(shared.__contains__, spec.outputs))) for spec in given.specs]
-        return _fitted(given.narrowed(specs), pairs, stored)
+        fit = _fitted(given.narrowed(specs), pairs, stored)
+        states = {**fit.learned.states, **dict(_shared_states(given, stored, fit.learned.states))}
+        return replace(fit, learned=replace(fit.learned, states=states))
 
 
 def outline(stored: StoredPlan, where: str, *, with_imported: bool = False) -> Plan:
@@ -105,6 +107,27 @@ def _blaming(where: str) -> Iterator[None]:
         yield
     except (ValueError, TypeError, RecursionError) as error:
         raise SettingsError(f"{where}: {error}") from None
+
+
+def _shared_states(given: Plan, stored: StoredPlan, own: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """For each step of a shared vocabulary, the longest table that any step of it has, even one that has left."""
+    fitted = [node for node in stored.nodes if isinstance(node, StoredStep) and node.state is not None]
+    for steps in given.shared.values():
+        transformer = steps[0].transformer
+        tables = [_state(transformer, step) for step in fitted if _numbers_like(transformer, step)]
+        if not tables:
+            continue
+        longest = max(tables, key=lambda state: len(state.labels))
+        for step in steps:
+            state = own.get(step.name)
+            yield step.name, replace(longest, is_list=state is not None and state.is_list)
+
+
+def _numbers_like(transformer: Transformer[Any], step: StoredStep) -> bool:
+    if step.labels_of or not _same_class(step.transformer, class_name(type(transformer))):
+        return False
+    theirs = parameters_of(type(transformer)(**step.parameters))
+    return all(theirs[key] == value for key, value in parameters_of(transformer).items() if key not in MAY_GROW)
 
 
 def _rebuilt(stored: StoredPlan) -> Plan:

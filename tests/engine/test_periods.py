@@ -276,6 +276,17 @@ def test_a_step_that_comes_back_to_a_shared_vocabulary_takes_its_newer_ids(tmp_p
     assert fitted.inverse("c", [0, 1, 2]) == fitted.inverse("d", [0, 1, 2]) == ["m", "z", "a"]
 
 
+@pytest.mark.parametrize("days", [["cd", "d", "c", "cd"], ["c", "d", "c", "cd"]])
+def test_a_shared_vocabulary_keeps_the_ids_of_steps_that_have_left(days, tmp_path):
+    for day, (columns, label) in enumerate(zip(days, "mzab", strict=True)):
+        spec = MEAN
+        for column in columns:
+            spec = spec.required(column, bf.Vocabulary(shared="all"))
+        fitted = fit(tmp_path, str(day), [{"x": 1, "c": label, "d": label}], spec)
+        for column in columns:
+            assert fitted.inverse(column, list(range(day + 1))) == list("mzab")[: day + 1]
+
+
 def test_a_new_transformers_share_of_missing_values_is_among_its_own_rows(tmp_path):
     fit(tmp_path, "1", [{"x": 1}] * 6, MEAN)
     fitted = fit(tmp_path, "2", [{"x": 1, "y": 1}, {"x": 1, "y": None}], MEAN.optional("y", bf.MaxAbsScaler()))
