@@ -84,6 +84,8 @@ def _column_drift(
         return ColumnDrift(name, None, "there are no rows")
     if now.kind != earlier.kind and now.values and earlier.values:
         return ColumnDrift(name, None, f"was {earlier.kind}s, is {now.kind}s")
+    if now.unreadable and earlier.unreadable and not (now.present or earlier.present):
+        return ColumnDrift(name, None, "none of its values can be read as numbers, times or labels")
     moves: list[_Move] = []
     if not (now.values and earlier.values):
         pass

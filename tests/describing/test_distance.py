@@ -102,3 +102,8 @@ def test_the_weather_of_real_days_passes_and_a_change_of_unit_does_not(shared):
         earlier.merge(now.as_period())
     rows = rows.assign(**{"Visibility (10m)": rows["Visibility (10m)"] / 100})
     assert list(stopped(summary_of(**rows), earlier)) == ["Visibility (10m)"]
+
+
+def test_a_column_whose_values_are_all_unreadable_is_not_compared():
+    earlier, now = (summary_of(x=[{"a": value}] * 20, gap=[None] * 20) for value in (1, 100))
+    assert {one.column: one.distance for one in drift(now, earlier)} == {"x": None, "gap": 0}
