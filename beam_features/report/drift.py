@@ -119,7 +119,8 @@ def _schema_change(old: FeatureProfile | None, new: FeatureProfile | None) -> st
     if old is None or new is None:
         return "added" if new else "removed"
     shapes_known = all(feature.declared is not None or feature.presence for feature in (old, new))
-    if old.kind != new.kind or (shapes_known and old.length != new.length):
+    is_reshaped = old.declared is not None and new.declared is not None and old.axes != new.axes
+    if old.kind != new.kind or (shapes_known and old.length != new.length) or is_reshaped:
         return f"was {old.type}, is {new.type}"
     return None
 

@@ -48,8 +48,14 @@ class FeatureProfile:
         return most if self.common.min_num_values == most > 0 else None
 
     @property
+    def axes(self) -> list[int]:
+        """The shape of a tensor of several axes. It is empty for anything else, and without a schema."""
+        return list(self.declared.axes) if self.declared and len(self.declared.axes) > 1 else []
+
+    @property
     def type(self) -> str:
-        return self.kind.name.lower() + {1: "", None: " list"}.get(self.length, f"[{self.length}]")
+        size = str(self.axes) if self.axes else {1: "", None: " list"}.get(self.length, f"[{self.length}]")
+        return self.kind.name.lower() + size
 
     @property
     def presence(self) -> float:

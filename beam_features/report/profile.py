@@ -59,11 +59,14 @@ def _read_schema(opened: Opened) -> dict[str, FeatureType]:
             schema = text_format.Parse(text, schema_pb2.Schema(), allow_unknown_field=True)
         except (text_format.ParseError, UnicodeDecodeError, RecursionError) as error:
             raise StorageError(f"{path} is not a schema: {error!s:.200}") from None
-        features |= {entry.name: _declared_type(entry) for entry in schema.feature if entry.type in _KINDS}
+        tensors = schema.tensor_representation_group[""].tensor_representation.values()
+        axes = {one.dense_tensor.column_name: tuple(dim.size for dim in one.dense_tensor.shape.dim) for one in tensors}
+        for entry in (entry for entry in schema.feature if entry.type in _KINDS):
+            features[entry.name] = _declared_type(entry, axes.get(entry.name, ()))
     return features
 
 
-def _declared_type(entry: schema_pb2.Feature) -> FeatureType:
+def _declared_type(entry: schema_pb2.Feature, axes: tuple[int, ...]) -> FeatureType:
     length = None
     if entry.HasField("shape"):
         length = math.prod(dim.size for dim in entry.shape.dim)
@@ -73,7 +76,7 @@ def _declared_type(entry: schema_pb2.Feature) -> FeatureType:
     ids = range(domain.min, domain.max + 1) if domain.is_categorical else None
     if length == 1:
         return FeatureType(entry.name, _KINDS[entry.type], ids=ids)
-    return FeatureType(entry.name, _KINDS[entry.type], length, is_list=True, ids=ids)
+    return FeatureType(entry.name, _KINDS[entry.type], length, is_list=True, ids=ids, axes=axes)
 
 
 def _stored_statistics(opened: Opened) -> statistics_pb2.DatasetFeatureStatistics | None:

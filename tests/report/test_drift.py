@@ -133,6 +133,12 @@ def test_schema_changes_fail(pair, after, values, changes):
     assert found["failed"] == list(changes)
 
 
+def test_a_tensor_of_the_same_size_in_another_shape_is_a_schema_change(pair):
+    numbers = np.arange(6.0)
+    found = diff(pair(bf.Passthrough(), [numbers.reshape(2, 3)], [numbers.reshape(3, 2), None], refit=bf.Passthrough()))
+    assert [change["detail"] for change in found["schema_changes"]] == ["was float[2, 3], is float[3, 2]"]
+
+
 def test_text_from_the_data_does_not_reach_the_terminal_as_codes(pair):
     result = command("diff", *pair(bf.Passthrough("x\x1b[2J"), ["\x1b]0;\nPassed"], ["b"], normalize_names=False))
     assert result.exit_code == 5
