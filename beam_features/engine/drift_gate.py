@@ -1,11 +1,13 @@
 """`max_drift`: stopping a period whose raw columns are far from those of the periods before it."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 
 from beam_features.describing.drift import drift
 from beam_features.describing.summary import InputSummary
 from beam_features.engine.ledger import FittedPeriod, Ledger
+from beam_features.engine.periods import periods_before
 from beam_features.engine.saved_period import VERSION
 from beam_features.errors import BeamFeaturesWarning, SettingsError
 from beam_features.plain import dump_versioned, load_versioned
@@ -20,7 +22,7 @@ def described(ledger: Ledger, fitted: FittedPeriod, columns: InputSummary, max_d
     fitted = fitted._replace(period=replace(fitted.period, columns=name))
     if max_drift is None or not fitted.earlier:
         return fitted
-    found = drift(columns, InputSummary.merged(filter(None, (_columns_of(ledger, one) for one in fitted.earlier))))
+    found = drift(columns, _earlier_columns(ledger, fitted.earlier))
     if unjudged := [f"{shown(one.column)} ({one.sentence})" for one in found if one.distance is None]:
         message = f"max_drift could not compare {_some_of(unjudged, ', ')}."
         warnings.warn(message, BeamFeaturesWarning, stacklevel=1)
@@ -33,6 +35,15 @@ def described(ledger: Ledger, fitted: FittedPeriod, columns: InputSummary, max_d
         f"so nothing is committed.\n  {lines}\n"
         "Mend the input. If the change is real, run with a higher max_drift until enough periods show it."
     )
+
+
+def _earlier_columns(ledger: Ledger, periods: Sequence[str]) -> InputSummary:
+    """Where all periods of the window are empty, the latest before them that has rows stands in."""
+    whole = InputSummary.merged(filter(None, (_columns_of(ledger, period) for period in periods)))
+    if whole.rows:
+        return whole
+    older = (_columns_of(ledger, period) for period in reversed(periods_before(ledger.period, ledger.counted())))
+    return next((columns for columns in older if columns and columns.rows), whole)
 
 
 def _columns_of(ledger: Ledger, period: str) -> InputSummary | None:

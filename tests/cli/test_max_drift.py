@@ -33,6 +33,8 @@ def test_a_day_in_cents_is_stopped_before_it_counts(tmp_path):
     assert contents(tmp_path / "summaries") == before and not (tmp_path / "out/3").exists()
     run_day(4, fares[3])
     assert bf.FittedSpec.load(tmp_path / "out/4").inverse("fare", [0]) == pytest.approx([fares[[0, 1, 3]].mean()])
+    run_day(5, [], limit=", window: 2")
+    run_day(6, fares[3] * 100, limit=", window: 2, max_drift: 0.2", code=5)
 
 
 @pytest.mark.parametrize(
