@@ -18,7 +18,7 @@ REPEATED = "Links to files that are read"
 UNFOLLOWED = "Links in a circle, pipes or devices"
 
 _SHARD = re.compile(r"part-\d+-of-\d+\.(tfrecords|rec)(\.\w+)?")
-_SUMMARY = re.compile(r"\d+-[0-9a-f]{32}\.json\.gz")
+_SUMMARY = re.compile(r"(\d+|settings|columns|ready)-[0-9a-f]{32}\.json(\.gz)?")
 
 
 class Listing(list[files.FileInfo]):

@@ -33,7 +33,7 @@ def is_refused(fitted, rows, steps):
     notes = pieces.Notes()
     for features in features_in_memory(Program(fitted.plan, fitting=False), rows, RowPolicy("keep", 0)):
         groups = list(map(serialized_group, steps(list(features.example_groups()))))
-        notes.add(pieces.account_beside_records(features), SaveOptions())
+        notes.add(pieces.account_beside_records(features, False), SaveOptions())
         notes.add(pieces.piece_of_extracted_groups(groups, features.layout, None), SaveOptions())
     try:
         notes.check_merges(fitted)

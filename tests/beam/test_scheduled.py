@@ -100,7 +100,7 @@ def test_an_incremental_fit_equals_one_over_all_rows_and_counts_a_retry_once(tmp
     assert empty_day.to_json() == bf.FittedSpec.load(tmp_path / "day2").to_json() == whole.to_json()
     assert whole.inverse("c", [0, 1]) == ["c", "a"]
     listed = json.loads((tmp_path / "summaries/day2.json").read_text())["parts"].values()
-    assert {f"day2/{path.name}" for path in (tmp_path / "summaries/day2").glob("*.gz")} == set(listed)
+    assert {f"day2/{path.name}" for path in (tmp_path / "summaries/day2").glob("[0-9]*.gz")} == set(listed)
 
 
 def test_an_incremental_vocabulary_only_appends(tmp_path):

@@ -123,7 +123,7 @@ def test_a_row_that_is_set_aside_keeps_only_the_columns_that_features_read(tmp_p
         reader = source(rows, tmp_path / "rows")
         batches = read_sample(sample(reader, reader.match(), 1000), needs_of(plan, selection, fitting=True), {})
     application = Application(Program(plan, fitting=True), RowPolicy("drop", math.inf), selection)
-    text = b"".join(account_of(features, True).set_aside for features in application.features(batches))
+    text = b"".join(account_of(features, True, False).set_aside for features in application.features(batches))
     assert MARKER.encode() not in text and b"base64" not in text
     stored = list(map(json.loads, text.splitlines()))
     assert len(stored) == application.tally.set_aside and all(bad["line"] or bad["record"] for bad in stored)
@@ -183,7 +183,7 @@ def test_empty_rows_are_counted_and_set_aside_but_are_not_bad(tmp_path, text):
     reader = CsvReader(tmp_path / "rows.csv")
     batches = read_sample(sample(reader, reader.match(), 10), needs_of(plan, fitting=False), {})
     application = Application(Program(plan, fitting=False), RowPolicy(max_bad_rows=1))
-    text = b"".join(account_of(features, True).set_aside for features in application.features(batches))
+    text = b"".join(account_of(features, True, False).set_aside for features in application.features(batches))
     assert sorted(json.loads(line)["line"] for line in text.splitlines()) == [3, 4, 5]
     assert (application.tally.read, application.tally.written, application.tally.set_aside) == (4, 1, 3)
     with pytest.raises(bf.InputError, match="1 of 2 rows are bad"):

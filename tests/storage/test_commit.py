@@ -73,7 +73,13 @@ def files_in(root):
     return {name: content for name, content in tree(root).items() if content is not None}
 
 
-@pytest.mark.parametrize(("old", "new"), CHANGES.values(), ids=CHANGES)
+SLOW = {"first write of splits", "overwrite", "splits", "splits become one", "one becomes splits"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [pytest.param(*jobs, id=name, marks=[pytest.mark.peers] * (name in SLOW)) for name, jobs in CHANGES.items()],
+)
 def test_a_failure_of_any_operation_leaves_old_or_new_and_a_rerun_repairs_it(old, new, tmp_path):
     """Renames copy and then delete, so this passes through every state that a disk does, and more."""
     foreign = ["_notes.txt", "_staging/keep.txt"]
