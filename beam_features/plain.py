@@ -11,11 +11,13 @@ where a frozen transformer needs a tuple, and has no form for bytes that are sto
 import base64
 import dataclasses
 import functools
+import io
 import itertools
 import json
 import math
 import types
 import typing
+import uuid
 from collections.abc import Callable, KeysView, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -30,6 +32,7 @@ Tokens = Annotated[pa.Array, "tokens"]
 
 _NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf, "NaN": math.nan}
 _LONGEST_RANGE = 2**24
+_LABELS_AT_ONCE = 10_000
 _DESCRIPTIONS = {int: "a whole number", float: "a number", str: "text", bool: "true or false", bytes: "bytes"}
 
 
@@ -42,8 +45,8 @@ class MismatchError(BeamFeaturesError, ValueError):
         self.path = path
 
 
-def to_plain(value: object) -> Any:
-    """The value as dicts, lists, strings, finite numbers, booleans and None."""
+def to_plain(value: object, of_labels: Callable[[pa.Array], Any] | None = None) -> Any:
+    """The value as dicts, lists, strings, finite numbers, booleans and None. `of_labels` takes over Arrow arrays."""
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, bool | int | str):
@@ -58,9 +61,12 @@ def to_plain(value: object) -> Any:
     if hasattr(value, "__to_plain__"):
         return value.__to_plain__()
     if dataclasses.is_dataclass(value):
-        return {field.name: to_plain(getattr(value, field.name)) for field in dataclasses.fields(value) if field.init}
+        names = (field.name for field in dataclasses.fields(value) if field.init)
+        return {name: to_plain(getattr(value, name), of_labels) for name in names}
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: to_plain(item) for key, item in value.items()}
+        return {key: to_plain(item, of_labels) for key, item in value.items()}
+    if isinstance(value, pa.Array) and of_labels:
+        return of_labels(value)
     if isinstance(value, pa.Array):
         try:
             return value.cast(pa.large_string()).to_numpy(zero_copy_only=False).tolist()
@@ -75,7 +81,7 @@ def to_plain(value: object) -> Any:
         kinds = {str, int}
         if set(map(type, value)) <= kinds:  # A vocabulary, without a call for each label.
             return list(value)
-        return [item if type(item) in kinds else to_plain(item) for item in value]
+        return [item if type(item) in kinds else to_plain(item, of_labels) for item in value]
     if hasattr(value, "__array__"):  # A pandas Series or Index.
         return to_plain(np.asarray(value))
     raise MismatchError(f"a {type(value).__name__} cannot be stored as plain data.")
@@ -106,7 +112,7 @@ def from_plain(annotation: Any, plain: Any) -> Any:
     if hasattr(annotation, "__from_plain__"):
         return annotation.__from_plain__(plain)
     if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
-        return annotation(**_fields(annotation, plain))
+        return annotation(**fields_from_plain(annotation, plain))
     container = origin or annotation
     if container in (dict, Mapping):
         item_type = arguments[1] if arguments else Any
@@ -121,6 +127,29 @@ def from_plain(annotation: Any, plain: Any) -> Any:
 def dump_versioned(value: object, version: int, *, indent: int | None = None) -> str:
     """A stored document: the fields of a dataclass, after the version of its format."""
     return json.dumps({"version": version, **to_plain(value)}, indent=indent, allow_nan=False) + "\n"
+
+
+def encode_versioned(value: object, version: int) -> bytes:
+    """The bytes of `dump_versioned`. Long arrays of labels are written in pieces, and never held as Python strings."""
+    mark = uuid.uuid4().hex
+    arrays: list[pa.Array] = []
+
+    def put_off(labels: pa.Array) -> object:
+        if len(labels) <= _LABELS_AT_ONCE:
+            return to_plain(labels)
+        arrays.append(labels)
+        return [mark]
+
+    outline = json.dumps({"version": version, **to_plain(value, put_off)}, allow_nan=False) + "\n"
+    first, *between = outline.split(f'"{mark}"')
+    document = io.BytesIO()
+    document.write(first.encode())
+    for labels, following in zip(arrays, between, strict=True):
+        for start in range(0, len(labels), _LABELS_AT_ONCE):
+            items = json.dumps(to_plain(labels[start : start + _LABELS_AT_ONCE]))[1:-1]
+            document.write(f"{', ' if start else ''}{items}".encode())
+        document.write(following.encode())
+    return document.getvalue()
 
 
 def load_versioned(
@@ -160,7 +189,7 @@ def _expect(kind: Any, description: str, plain: Any) -> Any:
     return plain
 
 
-def _fields(cls: type, plain: Any) -> dict[str, Any]:
+def fields_from_plain(cls: type, plain: Any) -> dict[str, Any]:
     """The checked constructor arguments of a dataclass."""
     known = field_types(cls)
     for key in _expect(dict, "a mapping", plain):

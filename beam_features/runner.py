@@ -32,8 +32,13 @@ class Runner(Protocol[Items]):
         items: Items,
         function: Callable[[Key, Iterable[Any], Any], Iterable[Item]],
         known: Items | None = None,
+        *,
+        large: bool = False,
     ) -> Items:
-        """Call `function(key, values, known)` for each key, on any worker."""
+        """Call `function(key, values, known)` for each key, on any worker.
+
+        If it may give `large` values, the next step gets them one at a time.
+        """
 
     def gather(
         self,
@@ -63,6 +68,8 @@ class InMemory:
         items: list[Item],
         function: Callable[[Key, Iterable[Any], Any], Iterable[Item]],
         known: list[Item] | None = None,
+        *,
+        large: bool = False,
     ) -> list[Item]:
         groups = defaultdict(list)
         for key, value in items:

@@ -2,8 +2,10 @@
 
 import enum
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cache
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +19,7 @@ from beam_features.kinds.lists import Lists, OneOrMany
 from beam_features.kinds.notation import Notation
 from beam_features.kinds.numbers import MISSING_WORDS
 from beam_features.kinds.raw import holds_any, is_list, is_text, plain_array
+from beam_features.offsets import Indices
 
 
 class Sign(enum.Flag):
@@ -72,7 +75,7 @@ class Sign(enum.Flag):
     TRUE_WORD = enum.auto()
 
 
-_SPACES = r"\x{a0}\x{202f}\x{2009}"
+_SPACES = "\xa0\u202f\u2009"
 _GROUPS = r"[1-9]\d{0,2}"
 _MARKED = rf"^[+-]?\d*[.,'’ {_SPACES}][\d.,'’ {_SPACES}]*\d$"
 _EITHER = rf"^[+-]?{_GROUPS}[.,]\d{{3}}$"
@@ -96,6 +99,8 @@ _TRUTH_LABEL = rb"(?i)^(?:true|false)$"
 _RESPELLED_LABEL = rb"^%b%b$|^[A-Z]" % (WHOLE, ZERO_FRACTION)
 _LABEL_OR_MISSING = re.compile(b"|".join([_NUMBER_LABEL, _TRUTH_LABEL[4:], _MISSING[4:].encode()]), re.IGNORECASE)
 _FEW = 20
+_MOST_IN_PYTHON = 250
+"""Arrow compiles a pattern anew for each search, which takes longer than Python needs for this many texts."""
 
 
 def texts_of(cells: Cells) -> pa.Array:
@@ -114,41 +119,69 @@ def texts_of(cells: Cells) -> pa.Array:
 
 def mark_signs(columns: Sequence[pa.Array]) -> list[Sign]:
     """Of columns of texts. They are searched together, so that a wide file costs no more than a long one."""
-    found = _Search([texts if holds_any(texts, b".,' \xc2\xe2") else texts[:0] for texts in columns])
+    columns = [texts if holds_any(texts, b".,' \xc2\xe2") else texts[:0] for texts in columns]
+    is_small = sum(map(len, columns)) <= _MOST_IN_PYTHON
+    found = _FewTexts.of(columns) if is_small else _ManyTexts.of(columns)
     marked = found.keep(_MARKED)
-    if len(marked.texts):
-        found.note(Sign.NO_NUMBER, found.keep(_NUMBERLIKE, False).keep(_MISSING, False))
-        either = marked.keep(_EITHER)
-        found.note(Sign.EITHER_POINT, either.keep(r"\."))
-        found.note(Sign.EITHER_COMMA, either.keep(","))
-        telling = marked.keep(_EITHER, False)
-        for sign, pattern in _DECIMAL.items():
-            found.note(sign, telling.keep(pattern))
-        for sign, pattern in _GROUPED.items():
-            found.note(sign, telling.keep(rf"^[+-]?(?:{pattern})(?:[.,]\d+)?$"))
-    return found.signs
+    signs = [Sign.NONE] * len(columns)
+    if not marked.columns():
+        return signs
+    either = marked.keep(_EITHER)
+    telling = marked.keep(_EITHER, False)
+    showing = {
+        Sign.NO_NUMBER: found.keep(_NUMBERLIKE, False).keep(_MISSING, False),
+        Sign.EITHER_POINT: either.keep(r"\."),
+        Sign.EITHER_COMMA: either.keep(","),
+        **{sign: telling.keep(pattern) for sign, pattern in _DECIMAL.items()},
+        **{sign: telling.keep(rf"^[+-]?(?:{pattern})(?:[.,]\d+)?$") for sign, pattern in _GROUPED.items()},
+    }
+    for sign, texts in showing.items():
+        for column in texts.columns():
+            signs[column] |= sign
+    return signs
 
 
-class _Search:
+class _ManyTexts(NamedTuple):
     """The texts of several columns end to end, each with the number of its column."""
 
-    def __init__(self, columns: Sequence[pa.Array]) -> None:
-        self.texts = pa.concat_arrays([pa.nulls(0, pa.string()), *columns])
-        self.owners = np.repeat(np.arange(len(columns)), list(map(len, columns)))
-        self.signs = [Sign.NONE] * len(columns)
+    texts: pa.Array
+    owners: Indices
 
-    def keep(self, pattern: str, matching: bool = True) -> "_Search":
+    @classmethod
+    def of(cls, columns: Sequence[pa.Array]) -> "_ManyTexts":
+        return cls(pa.concat_arrays(columns), np.repeat(np.arange(len(columns)), list(map(len, columns))))
+
+    def keep(self, pattern: str, matching: bool = True) -> "_ManyTexts":
         if not len(self.texts):
             return self
         kept = pc.match_substring_regex(self.texts, pattern).to_numpy(False) == matching
-        part = _Search([])
-        part.texts = self.texts.filter(kept)
-        part.owners = self.owners[kept]
-        return part
+        return _ManyTexts(self.texts.filter(kept), self.owners[kept])
 
-    def note(self, sign: Sign, found: "_Search") -> None:
-        for column in np.unique(found.owners).tolist():
-            self.signs[column] |= sign
+    def columns(self) -> Collection[int]:
+        return list(np.unique(self.owners))
+
+
+class _FewTexts(NamedTuple):
+    """As `_ManyTexts`, for a small file."""
+
+    owned: list[tuple[str, int]]
+
+    @classmethod
+    def of(cls, columns: Sequence[pa.Array]) -> "_FewTexts":
+        return cls([(text, owner) for owner, texts in enumerate(columns) for text in texts.to_pylist()])
+
+    def keep(self, pattern: str, matching: bool = True) -> "_FewTexts":
+        search = _compiled(pattern).search
+        return _FewTexts([pair for pair in self.owned if (search(pair[0]) is not None) == matching])
+
+    def columns(self) -> Collection[int]:
+        return {owner for _, owner in self.owned}
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """As Arrow reads it: only 0 to 9 are digits, and nothing may follow the end."""
+    return re.compile(pattern.replace("$", r"\Z"), re.ASCII)
 
 
 def leaves_year_open(signs: Sign) -> bool:

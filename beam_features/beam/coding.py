@@ -1,8 +1,10 @@
 """How our batches and summaries travel between workers. This is never a stored format."""
 
+import copyreg
 import io
 import pickle
 from collections.abc import Sized
+from types import SimpleNamespace
 from typing import Any
 
 import apache_beam as beam
@@ -20,6 +22,11 @@ _SMALL = 1 << 16
 class _Pickler(cloudpickle.CloudPickler):
     """Also takes classes that a user defined in a script."""
 
+    def __init__(self, file: Any) -> None:
+        # Cloudpickle's table is a ChainMap, which is searched in Python for each object.
+        self.dispatch_table = {**copyreg.dispatch_table, **cloudpickle.CloudPickler._dispatch_table}
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+
     def reducer_override(self, value: Any) -> Any:
         # Pickled as it is, a slice of an Arrow array carries all of its parent.
         if isinstance(value, pa.Array) and (held := value.get_total_buffer_size()) > _SMALL and held > 2 * value.nbytes:
@@ -30,8 +37,15 @@ class _Pickler(cloudpickle.CloudPickler):
 def pack_value(value: Any) -> bytes:
     """As bytes, a value is copied for each receiver, which may then change it."""
     buffer = io.BytesIO()
-    _Pickler(buffer, pickle.HIGHEST_PROTOCOL).dump(value)
+    _Pickler(buffer).dump(value)
     return buffer.getvalue()
+
+
+def packed_chunks(value: Any) -> list[memoryview]:
+    """The bytes of `pack_value`, among which the value's large arrays are not copied."""
+    chunks: list[bytes] = []
+    _Pickler(SimpleNamespace(write=chunks.append)).dump(value)
+    return [pickle.PickleBuffer(chunk).raw() for chunk in chunks]
 
 
 def unpack_value(packed: bytes) -> Any:

@@ -7,15 +7,15 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.metrics import Metrics
 from apache_beam.pvalue import AsIter
 
 from beam_features import files
-from beam_features.batch.part import FileNotations, Part
-from beam_features.beam.coding import pack_value, unpack_value
+from beam_features.batch.part import Part
+from beam_features.beam.coding import unpack_value
 from beam_features.beam.counting import PendingPeriod, described_period
 from beam_features.beam.extracted import Extracted, Extraction
 from beam_features.beam.held_rows import parts_of_elements
@@ -23,7 +23,16 @@ from beam_features.beam.input import Input, Pruning, joined_parts
 from beam_features.beam.progress import report_progress
 from beam_features.beam.runner import KnowingFn, OnBeam, Packed, as_side_input, packed_items
 from beam_features.beam.runner_check import check_runner
-from beam_features.beam.settings import GivenSettings, Settings, SettingsLoader, as_argument, code_of
+from beam_features.beam.settings import (
+    FittedHere,
+    GivenSettings,
+    Settings,
+    SettingsInGraph,
+    SettingsLoader,
+    as_argument,
+    code_of,
+)
+from beam_features.beam.slicing import Slice
 from beam_features.beam.steps import TakesInput, flat_step, held_by, in_global_window, map_step
 from beam_features.engine.applying import Application
 from beam_features.engine.concerns import fit_warnings
@@ -32,7 +41,6 @@ from beam_features.engine.evaluation import Program
 from beam_features.engine.features import Features
 from beam_features.engine.fitting import Completed, Fit, run_fit
 from beam_features.engine.history import History
-from beam_features.engine.ledger import FittedPeriod
 from beam_features.engine.needs import Needs, needs_of
 from beam_features.engine.passes import Seen
 from beam_features.engine.policy import OnRejection, RowPolicy
@@ -48,12 +56,15 @@ from beam_features.plan.nodes import FunctionNode
 from beam_features.plan.plan import Plan
 from beam_features.quoting import shown_briefly
 from beam_features.records.merging import Collision
-from beam_features.runner import ONLY
+from beam_features.runner import ONLY, Item, Key
 from beam_features.spec.fitted import FittedSpec, plan_of
 from beam_features.spec.spec import Spec
 
 _COUNTED_APART = 45
 """So many transformers have counters of their own, for one or two kinds of rejection. Dataflow exports 100."""
+
+_SLICE: Key = ("slice", 0)
+_PERIOD: Key = ("period", 0)
 
 
 class ExtractFeatures(TakesInput):
@@ -179,6 +190,7 @@ class ExtractFeatures(TakesInput):
             parts = parts_of_elements(given, waiting=waiting, compact=fitting and not self._reads_records())
         runner = OnBeam(pipeline, parts)
         fitted_period = None
+        settings: SettingsInGraph
         if given_settings is None:
             settings, known, fitted_period = self._fit(runner, pipeline)
         else:
@@ -216,16 +228,17 @@ class ExtractFeatures(TakesInput):
 
     def _fit(
         self, runner: OnBeam, pipeline: beam.Pipeline
-    ) -> "tuple[beam.PCollection[str], beam.PCollection[Packed], beam.PCollection[bytes] | None]":
+    ) -> "tuple[FittedHere, beam.PCollection[Packed], beam.PCollection[bytes] | None]":
         assert self._plan
         keep_ids = (
             self._keep_ids.by_reference(pipeline) if isinstance(self._keep_ids, GivenSettings) else self._keep_ids
         )
         fit = Fit(self._plan, self._policy, self._selection, self._history)
         done = run_fit(runner, fit, Earlier(keep_ids, self._history), partial(_complete, self._loader, self._history))
-        settings = done | "Settings" >> map_step(lambda item: unpack_value(item[1])[0]).with_output_types(str)
-        known = flat_step(lambda item: packed_items([(ONLY, unpack_value(item[1])[1])])).with_output_types(Packed)
-        period = map_step(lambda item: pack_value(unpack_value(item[1])[2])).with_output_types(bytes)
+        slices = flat_step(lambda item: [unpack_value(item[1])] if item[0] == _SLICE else []).with_output_types(Slice)
+        known = flat_step(lambda item: [item] if item[0] == ONLY else []).with_output_types(Packed)
+        period = flat_step(lambda item: [item[1]] if item[0] == _PERIOD else []).with_output_types(bytes)
+        settings = FittedHere(done | "Settings" >> slices)
         return settings, done | "Notations" >> known, done | "Period" >> period if self._history else None
 
     def _given_settings(self, pipeline: beam.Pipeline, is_bounded: bool) -> "Settings | beam.PCollection[str]":
@@ -257,16 +270,7 @@ def _request(plan: Plan, selection: RowSelection) -> tuple[Needs, Mapping[str, N
     return needs_of(plan, selection, fitting=False), plan.learned.columns
 
 
-class _FromFit(NamedTuple):
-    """What the run that fits needs beside its settings."""
-
-    files: FileNotations
-    states: Mapping[str, Any]
-
-
-def _complete(
-    loader: SettingsLoader, history: History | None, completed: Completed
-) -> tuple[str, _FromFit, FittedPeriod | None]:
+def _complete(loader: SettingsLoader, history: History | None, completed: Completed) -> Iterator[Item]:
     fitted = FittedSpec(completed.plan)
     messages = fit_warnings(completed.plan)
     if completed.newcomers:
@@ -276,10 +280,10 @@ def _complete(
         )
     for message in messages:
         warnings.warn(message, BeamFeaturesWarning, stacklevel=1)
-    text = fitted.to_json()
-    loader.load(text, fitted)
-    period = completed.saved_in(history, text) if history else None
-    return text, _FromFit(completed.files, completed.unstored_states), period
+    if history:
+        yield _PERIOD, completed.saved_in(history, fitted.to_json())
+    yield ONLY, completed.files
+    yield from ((_SLICE, one) for one in loader.hand_on(fitted))
 
 
 def _notes_on(features: Features) -> Seen:
@@ -318,14 +322,15 @@ class _Apply(KnowingFn):
 
     def start_bundle(self) -> None:
         self._application: Application | None = None
+        self._current: tuple[Settings, Plan] | None = None
 
-    def process(self, part: Part, settings: Settings, known: Packed | None) -> Iterator[Features]:
-        plan = self._loader.load(settings).plan
-        notations, states = self.value_of(known) if self._fitting else _FromFit(self.value_of(known), {})
+    def process(self, part: Part, settings: Any, known: Packed | None) -> Iterator[Features]:
+        if self._current is None or self._current[0] is not settings:  # Slices cost a request each time.
+            self._current = settings, self._loader.load(settings).plan
+        plan = self._current[1]
+        notations = self.value_of(known)
         if self._program is None or self._loaded is not plan:
             self._loaded = plan
-            if states:
-                plan = replace(plan, learned=replace(plan.learned, states={**plan.learned.states, **states}))
             self._program = Program(plan, fitting=self._fitting)
             self._columns = needs_of(plan, self._selection, fitting=self._fitting).columns
             self._counted_apart = {block.name for block in plan.blocks[:_COUNTED_APART]}

@@ -13,7 +13,7 @@ from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_features.batch.bad_row import BadRow
 from beam_features.beam.counting import PendingPeriod
-from beam_features.beam.settings import Settings, SettingsLoader
+from beam_features.beam.settings import SettingsInGraph, SettingsLoader, as_argument
 from beam_features.beam.steps import Holder, StatelessFn, TakesExtracted, map_step, unnamed
 from beam_features.engine.features import Features, Rejection
 from beam_features.errors import UsageError, require, suggest
@@ -34,7 +34,7 @@ class Extraction(NamedTuple):
     """All that a save needs of an extraction."""
 
     features: "beam.PCollection[Features]"
-    settings: "Settings | beam.PCollection[str]"
+    settings: SettingsInGraph
     loader: SettingsLoader
     plan: Plan | None
     """Perhaps not yet fitted. None where only a PCollection of settings will tell."""
@@ -108,8 +108,6 @@ class Extracted(Holder):
     @cached_property
     def settings(self) -> "beam.PCollection[str]":
         """One element: the text of the settings file."""
-        if self._extraction.is_fitted_here:
-            return self._extraction.settings
         return of_settings(self._extraction, f"{self._label}/SettingsFile", FittedSpec.to_json, str)
 
     @cached_property
@@ -139,7 +137,8 @@ def of_settings(
     if isinstance(settings, beam.PCollection):
         return settings | label >> map_step(lambda text: function(loader.load(text))).with_output_types(element_type)
     start = extraction.features.pipeline | f"{label}Start" >> beam.Impulse()
-    return start | label >> map_step(lambda _: function(loader.load(settings))).with_output_types(element_type)
+    step = map_step(lambda _, given: function(loader.load(given)), as_argument(settings))
+    return start | label >> step.with_output_types(element_type)
 
 
 class _AtRowTimes(StatelessFn):

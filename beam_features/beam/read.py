@@ -186,4 +186,4 @@ def _keyed(splits: Iterable[Split]) -> Iterator[tuple[str, bytes]]:
 
 def _parts(keyed: tuple[str, Iterable[bytes]], reader: Reader) -> Iterator[FilePart]:
     for split in map(unpack_value, keyed[1]):
-        yield FilePart(replace(reader, path=split.file.path), split)
+        yield FilePart(reader.for_file(split.file), split)

@@ -6,20 +6,31 @@ Merging is done by GroupByKey, since a runner would lift a Combine into each wor
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import apache_beam as beam
-from apache_beam.pvalue import AsIter, AsSingleton
+from apache_beam.pvalue import AsIter, AsMultiMap, AsSingleton, TaggedOutput
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_features.batch.part import Part
-from beam_features.beam.coding import pack_value, unpack_value
+from beam_features.beam.coding import pack_value, packed_chunks, unpack_value
+from beam_features.beam.memory import note_moved
 from beam_features.beam.progress import report_progress
+from beam_features.beam.slicing import Slice, Slices, fetched, sliced
 from beam_features.beam.steps import StatelessFn, in_global_window
 from beam_features.runner import Accumulator, Item, Key
 
 Packed = tuple[Key, bytes]
+
+_MOST_UNSLICED = 128 << 10
+_SLICES = "slices"
+
+
+class _Sliced(NamedTuple):
+    """Stands in an item for its large value."""
+
+    address: str
 
 
 class OnBeam:
@@ -28,6 +39,7 @@ class OnBeam:
     def __init__(self, pipeline: beam.Pipeline, parts: "beam.PCollection[Part] | None" = None) -> None:
         self._pipeline = pipeline
         self._parts = parts
+        self._slices_of: dict[beam.PCollection, AsMultiMap] = {}
         self.passes = -1
         """How many there have been, after the survey."""
 
@@ -52,9 +64,18 @@ class OnBeam:
         items: "beam.PCollection[Packed]",
         function: Callable[[Key, Iterable[Any], Any], Iterable[Item]],
         known: "beam.PCollection[Packed] | None" = None,
+        *,
+        large: bool = False,
     ) -> "beam.PCollection[Packed]":
         groups = items | f"{label}Group" >> beam.GroupByKey()
-        return groups | label >> beam.ParDo(_ByKey(function), as_side_input(known)).with_output_types(Packed)
+        step = beam.ParDo(_ByKey(function, large), as_side_input(known), self._slices_of.get(items))
+        if not large:
+            return groups | label >> step.with_output_types(Packed)
+        results, slices = groups | label >> step.with_outputs(_SLICES, main="results")
+        results.element_type = beam.typehints.typehints.normalize(Packed)
+        slices.element_type = beam.typehints.typehints.normalize(Slice)
+        self._slices_of[results] = AsMultiMap(slices)
+        return results
 
     def gather(
         self,
@@ -63,16 +84,25 @@ class OnBeam:
         function: Callable[[Iterable[Item], Any], Iterable[Item]],
         known: "beam.PCollection[Packed] | None" = None,
     ) -> "beam.PCollection[Packed]":
-        step = beam.ParDo(_Gather(function), AsIter(items), as_side_input(known))
+        step = beam.ParDo(_Gather(function), AsIter(items), as_side_input(known), self._slices_of.get(items))
         return self.start | label >> step.with_output_types(Packed)
 
 
 def packed_items(items: Iterable[Item]) -> Iterator[Packed]:
-    return ((key, pack_value(value)) for key, value in items)
+    for key, value in items:
+        packed = pack_value(value)
+        note_moved(len(packed))
+        yield key, packed
 
 
 def unpacked_items(items: Iterable[Packed]) -> Iterator[Item]:
     return ((key, unpack_value(value)) for key, value in items)
+
+
+def _whole(packed: bytes, slices: Slices) -> Any:
+    note_moved(len(packed))
+    value = unpack_value(packed)
+    return fetched(value.address, slices) if isinstance(value, _Sliced) else value
 
 
 def as_side_input(known: "beam.PCollection[Any] | None") -> AsSingleton | None:
@@ -113,13 +143,22 @@ class _Fold(KnowingFn):
 
 
 class _ByKey(KnowingFn):
-    def __init__(self, function: Callable[[Key, Iterable[Any], Any], Iterable[Item]]) -> None:
+    def __init__(self, function: Callable[[Key, Iterable[Any], Any], Iterable[Item]], large: bool) -> None:
         super().__init__()
         self._function = function
+        self._large = large
 
-    def process(self, group: tuple[Key, Iterable[bytes]], known: Packed | None) -> Iterator[Packed]:
+    def process(self, group: tuple[Key, Iterable[bytes]], known: Packed | None, slices: Any) -> Iterator[Any]:
         key, values = group
-        yield from packed_items(self._function(key, map(unpack_value, values), self.value_of(known)))
+        results = self._function(key, (_whole(value, slices) for value in values), self.value_of(known))
+        for number, (result_key, result) in enumerate(results):
+            chunks = packed_chunks(result)
+            if self._large and sum(map(len, chunks)) > _MOST_UNSLICED:
+                address = f"{key}/{number}"  # The same in every attempt, since a runner may make each output anew.
+                yield from (TaggedOutput(_SLICES, one) for one in sliced(address, chunks))
+                yield result_key, pack_value(_Sliced(address))
+            else:
+                yield result_key, b"".join(chunks)
 
 
 class _Gather(KnowingFn):
@@ -127,5 +166,6 @@ class _Gather(KnowingFn):
         super().__init__()
         self._function = function
 
-    def process(self, _: bytes, items: Iterable[Packed], known: Packed | None) -> Iterator[Packed]:
-        yield from packed_items(self._function(unpacked_items(items), self.value_of(known)))
+    def process(self, _: bytes, items: Iterable[Packed], known: Packed | None, slices: Any) -> Iterator[Packed]:
+        whole_items = ((key, _whole(value, slices)) for key, value in items)
+        yield from packed_items(self._function(whole_items, self.value_of(known)))

@@ -1,16 +1,20 @@
 """How settings reach the workers, and are loaded once in each process."""
 
+import uuid
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import apache_beam as beam
-from apache_beam.pvalue import AsSingleton
+from apache_beam.pvalue import AsMultiMap, AsSingleton
 from apache_beam.utils.shared import Shared
 
 from beam_features import files
+from beam_features.beam.coding import packed_chunks
+from beam_features.beam.memory import release_freed_memory
 from beam_features.beam.runner_check import is_dataflow
+from beam_features.beam.slicing import Slice, Slices, fetched, sliced
 from beam_features.beam.steps import map_step
 from beam_features.plan.loading import plan_from_text
 from beam_features.plan.nodes import CrossNode, FunctionNode, StepNode
@@ -22,8 +26,21 @@ from beam_features.transformers.contract import class_name, is_built_in
 _MOST_IN_STEPS = 64 << 10
 """Settings up to this size are a plain argument of each step that needs them."""
 
-Settings: TypeAlias = str | SettingsFile
+_PLAN = "plan"
+_FIT_ID = "id"
+
+Settings: TypeAlias = str | SettingsFile | Slices
 """As a step gets them."""
+
+
+@dataclass(frozen=True)
+class FittedHere:
+    """The plan that this job fits. It travels as it is, since its text would take five times the memory to load."""
+
+    slices: "beam.PCollection[Slice]"
+
+
+SettingsInGraph: TypeAlias = "Settings | FittedHere | beam.PCollection[str]"
 
 
 @dataclass
@@ -34,7 +51,7 @@ class SettingsLoader:
     naming: Mapping[str, Any]
     """The naming options that the user gave, which the settings must share."""
     _shared: Shared = field(default_factory=Shared)
-    _held: tuple[Settings, FittedSpec] | None = None
+    _held: tuple[object, FittedSpec] | None = None
     """Beam shares an object only while somebody holds it."""
 
     def __getstate__(self) -> dict[str, Any]:
@@ -42,10 +59,27 @@ class SettingsLoader:
 
     def load(self, settings: Settings, known: FittedSpec | None = None) -> FittedSpec:
         """`known` is what the settings have just been made from."""
-        if self._held is None or self._held[0] != settings:
-            tag = settings if isinstance(settings, SettingsFile) else SettingsFile.of("", settings)
-            fitted = self._shared.acquire(lambda: known or self.parse(text_of(settings)), tag)
-            self._held = settings, fitted
+        if not isinstance(settings, str | SettingsFile):
+            fit_id = b"".join(settings[_FIT_ID])
+            return self._loaded(fit_id, lambda: self._with_code(fetched(_PLAN, settings)))
+        return self._loaded(settings, lambda: known or self.parse(text_of(settings)))
+
+    def hand_on(self, fitted: FittedSpec) -> Iterator[Slice]:
+        """The slices of `FittedHere`. Steps in this process will not need to fetch them."""
+        fit_id = uuid.uuid4().bytes
+        self._loaded(fit_id, lambda: fitted)
+        yield _FIT_ID, fit_id
+        yield from sliced(_PLAN, packed_chunks(replace(fitted.plan, nodes={})))
+
+    def _with_code(self, plan: Plan) -> FittedSpec:
+        assert self.spec
+        return FittedSpec(replace(plan, nodes=self.spec.nodes))
+
+    def _loaded(self, identity: str | SettingsFile | bytes, load: Callable[[], FittedSpec]) -> FittedSpec:
+        if self._held is None or self._held[0] != identity:
+            release_freed_memory()  # The step that follows may be the one that needs most.
+            tag = SettingsFile.of("", identity) if isinstance(identity, str) else identity
+            self._held = identity, self._shared.acquire(load, tag)
         return self._held[1]
 
     def parse(self, text: str) -> FittedSpec:
@@ -68,7 +102,7 @@ class GivenSettings(NamedTuple):
             return cls(text, None)
         return cls(read_settings(text), files.absolute(text))
 
-    def by_reference(self, pipeline: beam.Pipeline) -> Settings:
+    def by_reference(self, pipeline: beam.Pipeline) -> str | SettingsFile:
         """Large settings stay in their file, if the workers can reach it."""
         if len(self.text) <= _MOST_IN_STEPS or not self.path:
             return self.text
@@ -85,7 +119,9 @@ class GivenSettings(NamedTuple):
         return pipeline | "StartSettings" >> beam.Impulse() | "GivenSettings" >> inflate
 
 
-def as_argument(settings: "Settings | beam.PCollection[str]") -> Settings | AsSingleton:
+def as_argument(settings: SettingsInGraph) -> Settings | AsSingleton | AsMultiMap:
+    if isinstance(settings, FittedHere):
+        return AsMultiMap(settings.slices)
     return AsSingleton(settings) if isinstance(settings, beam.PCollection) else settings
 
 

@@ -4,6 +4,7 @@ After the survey, each worker summarizes its rows. Summaries are merged and prun
 finished by step, and only the finished states meet in one place.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,7 +16,7 @@ from beam_features.engine.continuing import continued
 from beam_features.engine.earlier import Earlier, EarlierFits
 from beam_features.engine.history import EarlierPeriod, History, Past
 from beam_features.engine.ledger import FittedPeriod
-from beam_features.engine.needs import Needs, hashes_rows, needs_of
+from beam_features.engine.needs import Needs, needs_of
 from beam_features.engine.passes import PARTITIONS, Pass, Seen
 from beam_features.engine.policy import RowPolicy
 from beam_features.engine.selection import ALL_ROWS, RowSelection
@@ -26,6 +27,8 @@ from beam_features.errors import InputError
 from beam_features.plan.ids import extended_states, keeping_keys
 from beam_features.plan.plan import Learned, Plan
 from beam_features.runner import ONLY, InMemory, Item, Items, Key, Runner
+from beam_features.summaries.partitioning import joined
+from beam_features.summaries.summary import Summary
 
 FLUSH_BYTES = 32 << 20
 """A worker hands on its summaries when they reach this size, so its memory does not grow with the data."""
@@ -54,11 +57,6 @@ class Completed(NamedTuple):
     """The files of this period's summaries, by partition."""
     past: Past | None
     ids_seen: str | None
-
-    @property
-    def unstored_states(self) -> dict[str, Any]:
-        """Those of which the settings hold only the part that serving needs."""
-        return {step.name: self.plan.state_of(step) for step in self.plan.steps if hashes_rows(step)}
 
     @property
     def newcomers(self) -> list[str]:
@@ -92,8 +90,10 @@ class Fit:
         return Pass(replace(self.plan, learned=progress.learned), self.needs)
 
 
-def run_fit(runner: Runner[Items], fit: Fit, earlier: Earlier, complete: Callable[[Completed], Any]) -> Items:
-    """The result is one item, whose value is what `complete` returns."""
+def run_fit(
+    runner: Runner[Items], fit: Fit, earlier: Earlier, complete: Callable[[Completed], Iterable[Item]]
+) -> Items:
+    """The result is the items that `complete` gives."""
     findings = runner.fold("Survey", lambda _: Surveying(fit.needs, fit.plan, fit.selection), None)
     known = runner.gather("Settle", findings, partial(_settle, fit, earlier))
     for number in range(1, fit.plan.passes + 1):
@@ -106,8 +106,8 @@ def run_fit(runner: Runner[Items], fit: Fit, earlier: Earlier, complete: Callabl
 
 
 def _merge_and_finish(runner: Runner[Items], name: str, fit: Fit, parts: Items, known: Items) -> Items:
-    merged = runner.by_key(f"{name}/Merge", parts, _Merge(fit), known)
-    return runner.by_key(f"{name}/Finish", merged, _Finish(fit), known)
+    merged = runner.by_key(f"{name}/Merge", parts, _Merge(fit), known, large=True)
+    return runner.by_key(f"{name}/Finish", merged, _Finish(fit), known, large=True)
 
 
 def _by_partition(fit: Fit, parts: Mapping[int, Seen]) -> list[Item]:
@@ -179,8 +179,11 @@ class _Merge(_OfPass):
             for summaries in history.read_parts(progress.periods, partition):
                 seen.add(Seen(summaries))
         yield _NOTES, (replace(seen, summaries={}), saved)
+        by_task: dict[int, dict[str, Summary]] = defaultdict(dict)
         for name, summary in current.pooled(seen.summaries).items():
-            yield (name, 0), current.prune(name, summary)
+            by_task[current.finishing_tasks[name]][name] = current.prune(name, summary)
+        for task, summaries in by_task.items():
+            yield ("", task), summaries
 
 
 class _Finish(_OfPass):
@@ -193,21 +196,41 @@ class _Finish(_OfPass):
                 saved |= names
             yield key, (notes, saved)
             return
-        name, _ = key
         current = self._current(progress)
-        summaries = iter(parts)
-        whole = next(summaries)
-        for part in summaries:
-            whole = whole.merge(part)
-            if whole.nbytes >= FLUSH_BYTES:
-                whole = current.prune(name, whole)
-        yield key, current.finish(name, whole)
+        steps = {}
+        for summaries in parts:
+            for name, summary in summaries.items():
+                if name not in steps:
+                    steps[name] = _Joining(partial(current.prune, name))
+                steps[name].add(summary)
+        for name in list(steps):
+            yield (name, 0), current.finish(name, steps.pop(name).whole())
+
+
+class _Joining:
+    """Puts one step's partitions together. It prunes them whenever they have doubled, so as to hold few."""
+
+    def __init__(self, prune: Callable[[Summary], Summary]) -> None:
+        self._prune = prune
+        self._parts: list[Summary] = []
+        self._room = FLUSH_BYTES
+
+    def add(self, part: Summary) -> None:
+        self._parts.append(part)
+        self._room -= part.nbytes
+        if self._room <= 0:
+            self._parts = [self.whole()]
+            self._parts = [self._prune(self._parts[0])]
+            self._room = max(FLUSH_BYTES, self._parts[0].nbytes)
+
+    def whole(self) -> Summary:
+        return joined(*self._parts)
 
 
 def _conclude(
     fit: Fit,
     earlier: Earlier,
-    complete: Callable[[Completed], Any] | None,
+    complete: Callable[[Completed], Iterable[Item]] | None,
     items: Iterable[Item],
     progress: FitProgress,
 ) -> Iterator[Item]:
@@ -232,7 +255,7 @@ def _conclude(
         return
     plan = replace(fit.plan, learned=learned)
     plan = keeping_keys(plan, kept) if kept else plan
-    yield ONLY, complete(Completed(plan, progress.files, notes.tally, saved, progress.past, fits.ids_seen(plan)))
+    yield from complete(Completed(plan, progress.files, notes.tally, saved, progress.past, fits.ids_seen(plan)))
 
 
 def _missing_shares(plan: Plan, tally: Tally, periods: Sequence[EarlierPeriod]) -> dict[str, float]:

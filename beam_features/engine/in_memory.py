@@ -18,11 +18,11 @@ from beam_features.engine.policy import RowPolicy
 from beam_features.engine.selection import ALL_ROWS, RowSelection
 from beam_features.errors import BeamFeaturesWarning
 from beam_features.records.tables import columns_to_arrow
-from beam_features.runner import InMemory, only_value
+from beam_features.runner import ONLY, InMemory, only_value
 
 
 def fit_in_memory(fit: Fit, earlier: Earlier, parts: Sequence[Part]) -> Completed:
-    completed: Completed = only_value(run_fit(InMemory(parts), fit, earlier, lambda completed: completed))
+    completed: Completed = only_value(run_fit(InMemory(parts), fit, earlier, lambda done: [(ONLY, done)]))
     return completed
 
 

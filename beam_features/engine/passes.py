@@ -84,6 +84,8 @@ class Pass:
         shared = {f"shared:{name}": [step.name for step in steps] for name, steps in plan.shared.items()}
         self._shared = {name: steps for name, steps in shared.items() if steps[0] in self.learners}
         self._finishers = self.learners | {name: self.learners[steps[0]] for name, steps in self._shared.items()}
+        self.finishing_tasks = {name: number % PARTITIONS for number, name in enumerate(self._finishers)}
+        """Steps share a task, so that thousands of them do not each send an element from every partition."""
 
     def summarize(self, batch: Batch, selection: RowSelection = ALL_ROWS) -> Iterator[Seen]:
         for evaluation in self._program.evaluate(batch, selection):
@@ -96,7 +98,9 @@ class Pass:
             for name in (step.name for step in entry.steps if step.name in seen.summaries):
                 summary = seen.summaries[name]
                 for part, piece in (partitioned(summary, PARTITIONS) or {number % PARTITIONS: summary}).items():
-                    parts.setdefault(part, Seen()).summaries[name] = piece
+                    if part not in parts:
+                        parts[part] = Seen()
+                    parts[part].summaries[name] = piece
         return parts
 
     def pooled(self, summaries: Mapping[str, Summary]) -> dict[str, Summary]:

@@ -50,10 +50,13 @@ class SpecReader:
         return spec
 
     def _note_columns(self, plan: Plan) -> None:
+        lines_in: dict[int, dict[str | None, int]] = {}  # One entry of the file may list thousands of columns.
         for entry in plan.fields:
             own = plan.narrowed([SpecOutputs(None, (entry.steps[-1].name,))])
             written = self._entries[entry.name]
-            lines = {value.text: value.line for value in written.scalars()}
+            if id(written) not in lines_in:
+                lines_in[id(written)] = {value.text: value.line for value in written.scalars()}
+            lines = lines_in[id(written)]
             for column in needs_of(own, fitting=True).names:
                 self._column_lines.setdefault(column, lines.get(column, written.line))
 

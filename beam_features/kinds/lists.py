@@ -15,6 +15,7 @@ from beam_features.kinds.notation import PLAIN, Aspect, Notation
 from beam_features.kinds.pairs import PairOf
 from beam_features.kinds.raw import (
     SEQUENCES,
+    holds_any,
     is_list,
     is_text,
     nulls_of,
@@ -177,7 +178,9 @@ def holds_lists(raw: Raw, notation: Notation) -> bool:
 def _may_hold_json(array: pa.Array, openers: str) -> bool:
     import pyarrow.compute as pc
 
-    return is_text(array.type) and any(pc.any(pc.starts_with(array, opener)).as_py() for opener in openers)
+    if not (is_text(array.type) and holds_any(array, openers.encode())):
+        return False
+    return any(pc.any(pc.starts_with(array, opener)).as_py() for opener in openers)
 
 
 def flatten(raw: Raw, of_pairs: bool = False) -> Flat:

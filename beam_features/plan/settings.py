@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from beam_features import files
 from beam_features.errors import SettingsError
 from beam_features.files import shared_sidecars
-from beam_features.plain import dump_versioned, load_versioned
+from beam_features.plain import encode_versioned, load_versioned
 from beam_features.plan.plan import Plan
 from beam_features.plan.stored import VERSION, StoredPlan, stored_form, with_shared_labels
 from beam_features.plan.version_1 import upgrade_settings
@@ -19,8 +19,8 @@ _OURS = re.compile(r'[\ufeff\s]*\{\s*"')
 _FEATRANS = re.compile(r"[\ufeff\s]*\[\s*(?:\{\s*\"|\]\s*$)")
 
 
-def dump_settings(plan: Plan) -> str:
-    return dump_versioned(stored_form(plan, is_fitted=True), VERSION)
+def dump_settings(plan: Plan) -> bytes:
+    return encode_versioned(stored_form(plan, is_fitted=True), VERSION)
 
 
 def parse_settings(text: str | bytes, where: str) -> StoredPlan:

@@ -114,6 +114,12 @@ class Reader(ABC):
         object.__setattr__(reader, "split_bytes", size)
         return reader
 
+    def for_file(self, file: InputFile) -> "Reader":
+        """With only this path. Its other options are not checked anew, since a job may have many thousands of files."""
+        reader = copy.copy(self)
+        object.__setattr__(reader, "path", file.path)
+        return reader
+
     def match(self) -> list[InputFile]:
         """The files, each once: in the order of the patterns, and sorted within each."""
         found: dict[str, tuple[files.FileInfo, partitions.FolderValues]] = {}

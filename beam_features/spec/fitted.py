@@ -79,15 +79,15 @@ class FittedSpec(Planned):
 
     def to_json(self) -> str:
         """The text of the settings file."""
-        return self._json
+        return self._json.decode()
 
     @cached_property
-    def _json(self) -> str:
+    def _json(self) -> bytes:
         return dump_settings(self._plan)
 
     def save(self, path: files.PathLike) -> None:
         """Write the settings file."""
-        files.replace_bytes(files.absolute(path), self.to_json().encode())
+        files.replace_bytes(files.absolute(path), self._json)
 
     @classmethod
     def from_featran(
@@ -215,6 +215,11 @@ def plan_of(spec: object) -> Plan:
     if not isinstance(spec, Planned) or isinstance(spec, FittedSpec):
         raise UsageError(f"Expected a FeatureSpec or a MultiFeatureSpec, not a {type(spec).__name__}.")
     return spec.plan
+
+
+def settings_file_of(fitted: FittedSpec) -> bytes:
+    """As `to_json`, without a second copy."""
+    return fitted._json
 
 
 def _exporter(extra: str, module: str) -> ModuleType:

@@ -73,7 +73,7 @@ class Grouping(NamedTuple):
 
     def moments(self, counts: Numbers, means: Numbers, deviations: Numbers) -> MomentTable:
         """The count, mean and deviation of each group, from those of its parts."""
-        pooled = MomentTable(counts, means, deviations).reshape(len(counts), 1).pooled(self.groups, self.size)
+        pooled = MomentTable(counts, means, deviations).cells().in_rows(self.groups, 1).table(self.size, 1)
         return MomentTable(*(matrix.ravel() for matrix in pooled))
 
     def _reduce(self, operation: np.ufunc, values: NDArray[Any], start: float) -> NDArray[np.float64]:

@@ -13,7 +13,7 @@ from beam_features.records.columns import FeatureKind
 from beam_features.records.feature_lists import list_name
 from beam_features.records.feature_types import FeatureType
 from beam_features.records.recordio_framing import idx_path_of
-from beam_features.spec.fitted import FittedSpec
+from beam_features.spec.fitted import FittedSpec, settings_file_of
 from beam_features.storage import names, sidecars
 from beam_features.storage.commit import Draft
 from beam_features.storage.manifest import Index, Manifest, RowCounts, Shard, StoredFile
@@ -64,7 +64,7 @@ def draft(shards: Iterable[StagedShard], contents: DataSetContents, options: Sav
         if options.format == "tfrecord":
             described[names.SCIO_SPEC] = sidecars.scio_spec(_by_spec(contents, types), options.codec.name)
     if fitted:
-        described[names.SETTINGS] = fitted.to_json().encode()
+        described[names.SETTINGS] = settings_file_of(fitted)
         if options.featran_settings:
             from beam_features.plan import featran
 

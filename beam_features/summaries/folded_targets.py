@@ -1,11 +1,12 @@
 """The moments of targets by label and fold, for both ways of dealing rows to folds."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 from beam_features.plain import from_plain
 from beam_features.summaries.distinct_rows import DistinctRows
-from beam_features.summaries.keyed_moments import KeyedMoments
-from beam_features.summaries.partitioning import partitioned
+from beam_features.summaries.keyed_moments import KeyedMoments, joined_moments, partitioned_moments
+from beam_features.summaries.partitioning import joined, partitioned
 from beam_features.summaries.summary import Summary
 
 
@@ -35,11 +36,16 @@ class FoldedTargets(Summary):
 
 @partitioned.register
 def _partitioned_targets(summary: FoldedTargets, count: int) -> dict[int, FoldedTargets]:
-    by_values = partitioned(summary.by_values, count) or {}
-    by_place = partitioned(summary.by_place, count) or {}
+    by_place = partitioned_moments(summary.by_place, count)
     parts: dict[int, FoldedTargets] = {}
-    for part, moments in by_values.items():
-        other = by_place[part]
-        assert isinstance(moments, KeyedMoments) and isinstance(other, KeyedMoments)
-        parts[part] = FoldedTargets(moments, other, DistinctRows() if parts else summary.rows)
+    for part, by_values in partitioned_moments(summary.by_values, count).items():
+        parts[part] = FoldedTargets(by_values, by_place[part], DistinctRows() if parts else summary.rows)
     return parts
+
+
+@joined.register
+def _joined_targets(first: FoldedTargets, *others: FoldedTargets) -> FoldedTargets:
+    parts = (first, *others)
+    by_values = joined_moments(*(part.by_values for part in parts))
+    by_place = joined_moments(*(part.by_place for part in parts))
+    return FoldedTargets(by_values, by_place, reduce(DistinctRows.merge, (part.rows for part in parts)))

@@ -1,10 +1,12 @@
 """Cuts a summary that grows with the data into parts, so that no worker has to merge the whole of it."""
 
 from collections.abc import Mapping
-from functools import singledispatch
+from functools import reduce, singledispatch
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from beam_features._kernel import hashes
 from beam_features.offsets import Indices, offsets_of
@@ -21,11 +23,21 @@ def partitioned(summary: Summary, count: int) -> Mapping[int, Summary] | None:
     return None
 
 
-def positions_by_part(labels: pa.Array, count: int) -> dict[int, Indices]:
-    """The positions of the labels whose hash falls in each part. Parts without a label are left out."""
+@singledispatch
+def joined(first: Summary, *others: Summary) -> Summary:
+    """The whole of parts that have no label in common. A summary's module may register a cheaper way than merging."""
+    return reduce(lambda whole, part: whole.merge(part), others, first)
+
+
+def parts_of_labels(labels: pa.Array, count: int) -> NDArray[np.uint16]:
+    """The part in which each label's hash falls."""
     hashed = np.empty(len(labels), np.uint64)
     hashes.hash64(labels, hashed)
-    parts = (hashed % np.uint64(count)).astype(np.uint16)
-    order = np.argsort(parts, kind="stable")
-    groups = np.split(order, offsets_of(np.bincount(parts))[1:-1])
-    return {part: positions for part, positions in enumerate(groups) if len(positions)}
+    return (hashed % np.uint64(count)).astype(np.uint16)
+
+
+def grouped(parts: NDArray[np.uint16]) -> tuple[Indices, dict[int, slice]]:
+    """The stable order that sorts by part, and where each part then lies. Empty parts are left out."""
+    cuts = offsets_of(np.bincount(parts)).tolist()
+    spans = {part: slice(start, stop) for part, (start, stop) in enumerate(pairwise(cuts)) if start < stop}
+    return np.argsort(parts, kind="stable"), spans

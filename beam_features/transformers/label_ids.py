@@ -32,7 +32,7 @@ class LabelIds:
 
     @cached_property
     def _table(self) -> "table.Table":
-        numbered = table.create()
+        numbered = table.create(self.labels.buffers()[2])
         table.add(numbered, self.labels, None)
         return numbered
 

@@ -15,17 +15,25 @@ from beam_features.kinds.contract import Adapted
 from beam_features.kinds.labels import labels_like
 from beam_features.kinds.notation import PLAIN
 from beam_features.kinds.raw import nulls_of
-from beam_features.offsets import Numbers
+from beam_features.offsets import Indices, Numbers
 from beam_features.ops import Nullable, Value
-from beam_features.plain import to_plain
+from beam_features.plain import Tokens, fields_from_plain, from_plain, to_plain
 from beam_features.summaries.distinct_rows import DistinctRows
 from beam_features.summaries.folded_targets import FoldedTargets
-from beam_features.summaries.keyed_moments import KeyedMoments, MomentTable
+from beam_features.summaries.keyed_moments import KeyedMoments, MomentCells, MomentTable
 from beam_features.transformers.block import Block, Floats
 from beam_features.transformers.contract import MANDATORY, ROW_HASH, RowHash, Transformer
 from beam_features.transformers.label_ids import LabelIds, reject_unseen
 
 _DISTINCT_ENOUGH = 0.95
+
+
+@dataclass(frozen=True)
+class _StoredMeans:
+    labels: Tokens
+    means: NDArray[np.float64]
+    """By target, then as the rows of `encodings`. A list for each label would load ten times slower."""
+    targets_seen: bool
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,15 @@ class TargetMeans(LabelIds):
 
     def __to_plain__(self) -> object:
         """Only the run that fits needs the folds."""
-        return to_plain({"labels": self.labels, "encodings": self.encodings[:, -1:], "targets_seen": self.targets_seen})
+        return to_plain(_StoredMeans(self.labels, self.encodings[:, -1].T, self.targets_seen))
+
+    @classmethod
+    def __from_plain__(cls, plain: object) -> "TargetMeans":
+        if isinstance(plain, dict) and "encodings" in plain:  # Version 1 stores the fields as they are.
+            return cls(**fields_from_plain(cls, plain))
+        stored = from_plain(_StoredMeans, plain)
+        require(stored.means.ndim == 2, "the means do not match the labels.")
+        return cls(stored.labels, stored.means.T[:, None], stored.targets_seen)
 
 
 @dataclass(frozen=True)
@@ -113,18 +129,20 @@ class TargetEncoder(Transformer[TargetMeans]):
 
     def finish(self, folded: FoldedTargets) -> TargetMeans:
         by_place = folded.rows.distinct < _DISTINCT_ENOUGH * folded.rows.count
-        labels, table = folded.by_values.by_label()
-        size = len(labels) + 2
-        cells = (size - 1) * self.folds, len(self._suffixes)
-        rows, folds = np.divmod(np.arange(cells[0]), self.folds)
-        whole = table.reshape(*cells).pooled(rows, size)
-        table = (folded.by_place.by_label()[1] if by_place else table).reshape(*cells)
+        labels, cells = folded.by_values.cells_by_label()
+        shape = len(labels) + 2, len(self._suffixes)
+        cells, folds = self._without_folds(cells)
+        whole = cells.table(*shape)
+        if by_place:
+            cells, folds = self._without_folds(folded.by_place.cells_by_label()[1])
         for name, count in zip(self._targets, whole.counts.sum(axis=0).tolist(), strict=False):
             if not count:
                 raise InputError(f'no fitted row has a value in "{name}", so there is no mean target.', option="target")
         means = whole.overall().means
-        parts = [table.take(folds != fold).pooled(rows[folds != fold], size) for fold in range(self.folds)]
-        encodings = np.stack([self._smoothed(part, means) for part in (*parts, whole)], axis=1)
+        encodings = np.empty((shape[0], self.folds + 1, shape[1]))
+        encodings[:, -1] = self._smoothed(whole, means)
+        for fold in range(self.folds):
+            encodings[:, fold] = self._smoothed(cells.take(folds != fold).table(*shape), means)
         return TargetMeans(labels, encodings, not self.classes or bool(means.all()), by_place)
 
     def concern(self, state: TargetMeans) -> str | None:
@@ -147,6 +165,13 @@ class TargetEncoder(Transformer[TargetMeans]):
 
     def _fold_of(self, hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
         return (hashes % np.uint64(self.folds)).astype(np.int64)  # Splits go by the upper bits.
+
+    def _without_folds(self, cells: MomentCells) -> tuple[MomentCells, Indices]:
+        """The cells in a table with one column for each target, and the fold that each came from."""
+        width = len(self._suffixes)
+        row_and_fold, target = np.divmod(cells.places, width)
+        row, fold = np.divmod(row_and_fold, self.folds)
+        return cells.at(row * width + target), fold
 
     def _smoothed(self, table: MomentTable, fallback: Numbers) -> Numbers:
         overall = table.overall()

@@ -16,8 +16,8 @@ from beam_features.kinds.notation import PLAIN
 from beam_features.limits import MOST_ROW_BYTES
 from beam_features.offsets import Indices, Numbers, owners
 from beam_features.ops import Hot, Items, Nullable
-from beam_features.summaries.counts import Counts, dropped_share, partitioned_counts
-from beam_features.summaries.partitioning import partitioned
+from beam_features.summaries.counts import Counts, dropped_share, joined_counts, partitioned_counts
+from beam_features.summaries.partitioning import joined, partitioned
 from beam_features.summaries.summary import Summary
 from beam_features.transformers.block import Block, Floats, Typed
 from beam_features.transformers.contract import Transformer
@@ -116,6 +116,12 @@ def _partitioned_documents(summary: DocumentCounts, count: int) -> dict[int, Doc
     parts = partitioned_counts(summary.terms, count)
     first = min(parts)
     return {part: DocumentCounts(summary.documents if part == first else 0, terms) for part, terms in parts.items()}
+
+
+@joined.register
+def _joined_documents(first: DocumentCounts, *others: DocumentCounts) -> DocumentCounts:
+    parts = (first, *others)
+    return DocumentCounts(sum(part.documents for part in parts), joined_counts(*(part.terms for part in parts)))
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from beam_features.engine.earlier import Earlier
 from beam_features.engine.fitting import Fit, run_fit
 from beam_features.engine.policy import RowPolicy
 from beam_features.plain import from_plain, to_plain
-from beam_features.runner import InMemory, only_value
+from beam_features.runner import ONLY, InMemory, only_value
 from tests.transformers import catalog, catalog_everyday
 from tests.transformers.goldens import close
 
@@ -54,7 +54,8 @@ def fit_as_workers_do(spec, batches, generator, carry):
     plan = spec.plan
     parts = [HeldRows(list(batches_of(batch))) for batch in batches]
     runner = Scattered(parts, generator, lambda name, summary: carry(plan.nodes[name].transformer, summary))
-    return only_value(run_fit(runner, Fit(plan, RowPolicy()), Earlier(), lambda done: bf.FittedSpec(done.plan)))
+    done = run_fit(runner, Fit(plan, RowPolicy()), Earlier(), lambda done: [(ONLY, done.plan)])
+    return bf.FittedSpec(only_value(done))
 
 
 def through_json(transformer, summary):

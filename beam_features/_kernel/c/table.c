@@ -15,6 +15,7 @@ typedef struct {
     Slot *slots;
     int64_t *offsets, *counts;
     uint8_t *data;
+    Py_buffer lent; /* Serves as `data` for as long as the tokens that arrive lie end to end in it. */
     size_t mask, count, data_capacity;
     int readers, writing; /* Touched only under the GIL. */
 } Table;
@@ -83,13 +84,25 @@ static int reserve(Table *table, size_t more) {
     return 0;
 }
 
-static int insert(Table *table, Slot *slot, const Token *token) {
-    size_t used = table->offsets[table->count], needed = used + token->size;
+static int borrows(const Table *table) { return table->lent.len && table->data == table->lent.buf; }
+
+static int store(Table *table, size_t used, const Token *token) {
+    size_t needed = used + token->size;
+    if (!token->size) return 0;
+    if (borrows(table) && token->bytes == table->data + used && needed <= (size_t)table->lent.len) return 0;
     if (needed > table->data_capacity) {
-        if (enlarge(&table->data, 2 * needed)) return -1;
-        table->data_capacity = 2 * needed;
+        uint8_t *larger = realloc(borrows(table) ? NULL : table->data, 2 * needed);
+        if (!larger) return -1;
+        if (!table->data_capacity && used) memcpy(larger, table->lent.buf, used);
+        table->data = larger, table->data_capacity = 2 * needed;
     }
     memcpy(table->data + used, token->bytes, token->size);
+    return 0;
+}
+
+static int insert(Table *table, Slot *slot, const Token *token) {
+    size_t used = table->offsets[table->count], needed = used + token->size;
+    if (store(table, used, token)) return -1;
     table->counts[table->count] = 0;
     table->offsets[++table->count] = needed;
     *slot = (Slot){token->head, tag_of(token), (uint32_t)table->count};
@@ -159,7 +172,10 @@ static int64_t find_all(const Table *table, const Strings *values, int64_t *out,
 }
 
 static void table_free(Table *table) {
-    if (table) free(table->slots), free(table->offsets), free(table->counts), free(table->data);
+    if (!table) return;
+    if (!borrows(table)) free(table->data);
+    PyBuffer_Release(&table->lent);
+    free(table->slots), free(table->offsets), free(table->counts);
     free(table);
 }
 
@@ -171,9 +187,14 @@ static Table *table_open(PyObject *capsule, int to_write) {
     return table;
 }
 
-static PyObject *create(PyObject *self, PyObject *unused) {
+static PyObject *create(PyObject *self, PyObject *args) {
+    PyObject *lent = Py_None;
+    if (!PyArg_ParseTuple(args, "|O", &lent)) return NULL;
     Table *table = calloc(1, sizeof(Table));
-    if (!table || enlarge(&table->data, 1) || reserve(table, AHEAD)) return table_free(table), PyErr_NoMemory();
+    if (!table) return PyErr_NoMemory();
+    if (view_open(lent, &table->lent)) return table_free(table), NULL;
+    table->data = table->lent.len ? table->lent.buf : malloc(1);
+    if (!table->data || reserve(table, AHEAD)) return table_free(table), PyErr_NoMemory();
     PyObject *capsule = PyCapsule_New(table, "Table", capsule_free);
     if (!capsule) table_free(table);
     return capsule;
@@ -245,7 +266,7 @@ static PyObject *size(PyObject *self, PyObject *capsule) {
 }
 
 static PyMethodDef methods[] = {
-    {"create", create, METH_NOARGS}, {"add", add, METH_VARARGS}, {"find", find, METH_VARARGS},
+    {"create", create, METH_VARARGS}, {"add", add, METH_VARARGS}, {"find", find, METH_VARARGS},
     {"contents", contents, METH_O},  {"size", size, METH_O},     {"find_one", (PyCFunction)find_one, METH_FASTCALL},
     {NULL},
 };

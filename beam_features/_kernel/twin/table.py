@@ -16,7 +16,8 @@ class Table:
     size: int = 0
 
 
-def create() -> Table:
+def create(lent: pa.Buffer | None = None, /) -> Table:
+    """The kernel makes no copy of tokens that arrive as they lie in `lent`: end to end, from its start."""
     return Table()
 
 

@@ -1,6 +1,7 @@
 """Working out what stands between the cells of a file."""
 
 import re
+from itertools import chain
 
 from beam_features.errors import InputError
 from beam_features.kinds.numbers import MISSING_WORDS
@@ -21,12 +22,14 @@ def find_syntax(sample: bytes, final: bool, options: CsvOptions, path: str) -> S
     stated = re.match(rb'"?sep=([ -~\t])"?[,;]*[\r\n]', sample)  # Excel's way to name the delimiter.
     named = options.delimiter or (stated[1].decode() if stated else "")
     free = [mark for mark in _DELIMITERS if mark not in (options.quote, options.escape, options.comment)]
-    choices = [
-        variant
-        for mark in ([named] if named else free)
-        for variant in ways_of_quoting(sample, final, _stated_syntax(mark, options), options)
-    ]
-    scores = [agreement(sample, final, syntax, options) for syntax in choices]
+    marks = [named] if named else free
+    # A mark that the sample lacks can lead only if no other cuts any row.
+    for tried in [mark for mark in marks if mark.encode() in sample], marks:
+        stated_ways = (ways_of_quoting(sample, final, _stated_syntax(mark, options), options) for mark in tried)
+        choices = list(chain.from_iterable(stated_ways))
+        scores = [agreement(sample, final, syntax, options) for syntax in choices]
+        if any(share > 0 for share, _ in scores):
+            break
     leaders = [syntax for syntax, score in zip(choices, scores, strict=True) if score == max(scores)]
     best = leaders[0] if max(scores)[1] == 1 else _break_tie(sample, final, leaders, path)
     if not named and (longer := _with_its_marks(sample, final, best, path)):
