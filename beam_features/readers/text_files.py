@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import BinaryIO
 
 from beam_features import files
+from beam_features.batch.sizes import BATCH_BYTES
 from beam_features.errors import InputError, UsageError
 from beam_features.files import compressed
 from beam_features.files.spans import Span, expect
@@ -16,6 +17,7 @@ from beam_features.readers.reader import Split
 
 BLOCK_BYTES = 2 << 20
 HEAD_BYTES = 256 << 10
+_COLUMNS_IN_BLOCK = 200
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Save it as CSV",
@@ -202,8 +204,10 @@ class Lines:
         self._fresh = False
 
     @classmethod
-    def of_split(cls, split: TextSplit) -> "Lines":
-        blocks = split.text.stored(split.start, None if split.text.compression else split.size, BLOCK_BYTES)
+    def of_split(cls, split: TextSplit, columns: int = 1) -> "Lines":
+        """Each column has a fixed cost in each block, so a wide file is read in larger ones."""
+        block_bytes = min(BLOCK_BYTES * (1 + columns // _COLUMNS_IN_BLOCK), BATCH_BYTES)
+        blocks = split.text.stored(split.start, None if split.text.compression else split.size, block_bytes)
         return cls(split.text, blocks, split.start, split.line)
 
     @classmethod

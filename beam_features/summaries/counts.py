@@ -13,7 +13,7 @@ from beam_features._kernel import table
 from beam_features.kinds import Lists
 from beam_features.offsets import offsets_of
 from beam_features.plain import Tokens, from_plain, to_plain
-from beam_features.records.binary import binary_of
+from beam_features.records.binary import binary_of, take_strings
 from beam_features.summaries.partitioning import grouped, joined, partitioned, parts_of_labels
 from beam_features.summaries.summary import Summary
 
@@ -78,8 +78,8 @@ class Counts(Summary):
         """The distinct labels and their counts, by falling count, ties by rising bytes."""
         labels, counts = self.items()
         both = pa.record_batch([labels, counts], ["label", "count"])
-        order = pc.sort_indices(both, [("count", "descending"), ("label", "ascending")])
-        return labels.take(order), counts[order.to_numpy()]
+        order = pc.sort_indices(both, [("count", "descending"), ("label", "ascending")]).to_numpy()
+        return take_strings([labels], order), counts[order]  # Arrow's take grows by doubling, so needs more memory.
 
     def top(self, count: int | None, min_count: int = 1) -> "Counts":
         """Only the first `count` of `ranked`, and only those that occur `min_count` times or more."""

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from beam_features._kernel import table
-from beam_features.offsets import Indices
+from beam_features._kernel import hashes, table
+from beam_features.offsets import Hashes, Indices
 from beam_features.summaries.binning import run_starts
 
 _RESERVED = """
@@ -24,6 +24,7 @@ _RESERVED = """
     uncache union unique unpack unpivot user using values variadic verbose when where window with xor
 """
 """The words that cannot name a column without quotes."""
+_LABELS_AT_ONCE = 50_000
 
 
 class _Cleaning(NamedTuple):
@@ -84,17 +85,30 @@ def groups_of_spellings(labels: pa.Array) -> list[Indices]:
 
 
 def _groups(labels: pa.Array) -> Indices | None:
-    """For each label, a number that it shares with those that look like it."""
+    """For each label, the position of the first that looks like it. They are cleaned in pieces, to copy few at once."""
     try:
         texts = labels.cast(pa.large_string())
     except pa.ArrowInvalid:
         return None
-    if _are_plain(texts):
+    pieces = [texts[start : start + _LABELS_AT_ONCE] for start in range(0, len(texts), _LABELS_AT_ONCE)]
+    if all(map(_are_plain, pieces)):
         return None
-    keys = _cleaned(texts, _CLEANINGS)
-    if keys.equals(texts) or _count_distinct(keys) == len(keys):
+    hashed = np.concatenate([_cleaned_hashes(piece) for piece in pieces])
+    ordered = np.sort(hashed)
+    suspects = np.flatnonzero(np.isin(hashed, ordered[1:][ordered[1:] == ordered[:-1]]))
+    keys = _cleaned(texts.take(suspects), _CLEANINGS).dictionary_encode()
+    if len(keys.dictionary) == len(suspects):
         return None
-    return np.asarray(keys.dictionary_encode().indices, np.int64)
+    _, firsts, numbers = np.unique(keys.indices, return_index=True, return_inverse=True)
+    groups = np.arange(len(texts))
+    groups[suspects] = suspects[firsts][numbers]
+    return groups
+
+
+def _cleaned_hashes(texts: pa.Array) -> Hashes:
+    hashed = np.empty(len(texts), np.uint64)
+    hashes.hash64(_cleaned(texts, _CLEANINGS), hashed)
+    return hashed
 
 
 def spellings_among(labels: pa.Array) -> Spellings | None:
@@ -119,7 +133,7 @@ def spellings_among(labels: pa.Array) -> Spellings | None:
 
 def _are_plain(texts: pa.Array) -> bool:
     """As most ids are, of which there may be millions. No cleaning would change them."""
-    data = texts.buffers()[2]
+    data = pa.concat_arrays([texts]).buffers()[2]
     return data is None or not data.to_pybytes().translate(None, b"abcdefghijklmnopqrstuvwxyz0123456789_-")
 
 

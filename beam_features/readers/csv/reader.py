@@ -77,7 +77,8 @@ class CsvReader(CsvOptions):
 
     def read_split(self, split: Split, notations: Notations) -> Iterator[Batch]:
         assert isinstance(split, CsvSplit)
-        return read_split(split, Lines.of_split(split), self, self.spelling(split), notations)
+        lines = Lines.of_split(split, len(self.columns or split.dialect.names))
+        return read_split(split, lines, self, self.spelling(split), notations)
 
     def layout(self, file: InputFile) -> _CsvLayout:
         head = Head.of(file.path, self.encoding)
