@@ -23,6 +23,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from beam_features.errors import BeamFeaturesError, suggest
 
@@ -43,6 +44,21 @@ class MismatchError(BeamFeaturesError, ValueError):
         super().__init__(f"{'.'.join(map(str, path))}: {problem}" if path else problem)
         self.problem = problem
         self.path = path
+
+
+@dataclasses.dataclass(frozen=True)
+class PackedFloats:
+    """For very many floats. Their digits take three times as long to parse as the labels beside them."""
+
+    float64_base64: str
+    """Little-endian."""
+
+    @classmethod
+    def of(cls, values: NDArray[np.float64]) -> "PackedFloats":
+        return cls(base64.b64encode(values.astype("<f8").tobytes()).decode())
+
+    def values(self) -> NDArray[np.float64]:
+        return np.frombuffer(base64.b64decode(self.float64_base64, validate=True), "<f8")
 
 
 def to_plain(value: object, of_labels: Callable[[pa.Array], Any] | None = None) -> Any:
@@ -262,6 +278,8 @@ def _array(arguments: tuple[Any, ...], items: list[Any]) -> Any:
 
 
 def _tokens(plain: Any) -> pa.Array:
+    if isinstance(plain, pa.Array):  # It was read in pieces.
+        return plain
     if not set(map(type, _expect(list, "a list", plain))) <= {str}:
         plain = _sequence(list, (bytes,), plain)
     return pa.array(plain, pa.binary())

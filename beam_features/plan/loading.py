@@ -12,7 +12,7 @@ from beam_features.plan.defaults import from_stored
 from beam_features.plan.naming import Naming
 from beam_features.plan.nodes import ColumnNode, CrossNode, ExpressionNode, FunctionNode, Node, StepNode
 from beam_features.plan.plan import Learned, Plan, SpecOutputs
-from beam_features.plan.settings import is_featrans, parse_settings
+from beam_features.plan.settings import is_featrans, parse_for_loading
 from beam_features.plan.stored import (
     StoredColumn,
     StoredCross,
@@ -53,7 +53,7 @@ def plan_from_text(text: str, given: Plan | None, naming: Mapping[str, Any], whe
         from beam_features.plan import featran
 
         return featran.load(text, given, Naming(**naming))
-    plan = load_plan(parse_settings(text.removeprefix("\ufeff"), where), given, subset=False, where=where)
+    plan = load_plan(parse_for_loading(text.removeprefix("\ufeff"), where), given, subset=False, where=where)
     plan.naming.check_asked(naming)
     return plan
 

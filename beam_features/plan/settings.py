@@ -2,12 +2,14 @@
 
 import hashlib
 import re
+import uuid
 from dataclasses import dataclass
 
 from beam_features import files
 from beam_features.errors import SettingsError
 from beam_features.files import shared_sidecars
 from beam_features.plain import encode_versioned, load_versioned
+from beam_features.plan.long_labels import with_long_labels, without_long_labels
 from beam_features.plan.plan import Plan
 from beam_features.plan.stored import VERSION, StoredPlan, stored_form, with_shared_labels
 from beam_features.plan.version_1 import upgrade_settings
@@ -25,6 +27,14 @@ def dump_settings(plan: Plan) -> bytes:
 
 def parse_settings(text: str | bytes, where: str) -> StoredPlan:
     return with_shared_labels(load_versioned(StoredPlan, text, VERSION, where, SettingsError, upgrade_settings))
+
+
+def parse_for_loading(text: str, where: str) -> StoredPlan:
+    """As `parse_settings`, but long lists of labels are Arrow arrays already."""
+    rest, lists = without_long_labels(text, mark=uuid.uuid4().hex)
+    stored = load_versioned(StoredPlan, rest, VERSION, where, SettingsError, upgrade_settings)
+    whole = with_long_labels(stored, lists)
+    return parse_settings(text, where) if whole is None else with_shared_labels(whole)
 
 
 def is_featrans(text: str) -> bool:

@@ -25,7 +25,7 @@ from beam_features.plan.loading import load_plan
 from beam_features.plan.naming import Layout, Naming
 from beam_features.plan.nodes import ColumnNode, CrossNode, ExpressionNode, FunctionNode, StepNode
 from beam_features.plan.plan import Plan, Planned, SpecOutputs
-from beam_features.plan.settings import dump_settings, parse_settings, read_settings
+from beam_features.plan.settings import dump_settings, parse_for_loading, read_settings
 from beam_features.records.example import Example
 from beam_features.records.merging import Collision
 
@@ -228,10 +228,12 @@ def _exporter(extra: str, module: str) -> ModuleType:
 
 
 def _loaded(text: str | bytes, spec: Planned | None, subset: bool, where: str) -> Plan:
-    if text.lstrip()[:1] in ("[", b"["):
+    if isinstance(text, bytes):
+        text = text.decode("utf-8-sig", "replace")
+    if text.lstrip().startswith("["):
         raise SettingsError(f"{where} looks like Featran's. Read it with FittedSpec.from_featran.")
     given = None if spec is None else plan_of(spec)
-    return load_plan(parse_settings(text, where), given, subset=subset, where=where)
+    return load_plan(parse_for_loading(text, where), given, subset=subset, where=where)
 
 
 def _spec_meant(plan: Plan, wanted: int | str | Planned) -> SpecOutputs:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from beam_features import files
+from beam_features.plain import PackedFloats, field_types
 from beam_features.storage import names
 from beam_features.storage.manifest import Manifest
 from beam_features.storage.spool import Framed
@@ -32,6 +33,8 @@ def has_same_rows(folder: str, committed: Manifest, new: Manifest, new_sidecars:
 
 def _is_close(one: object, other: object) -> bool:
     if isinstance(one, dict) and isinstance(other, dict):
+        if one.keys() == other.keys() == field_types(PackedFloats).keys():
+            return _is_close(PackedFloats(**one).values().tolist(), PackedFloats(**other).values().tolist())
         return one.keys() == other.keys() and all(_is_close(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(_is_close, one, other))

@@ -17,7 +17,7 @@ from beam_features.kinds.notation import PLAIN
 from beam_features.kinds.raw import nulls_of
 from beam_features.offsets import Indices, Numbers
 from beam_features.ops import Nullable, Value
-from beam_features.plain import Tokens, fields_from_plain, from_plain, to_plain
+from beam_features.plain import PackedFloats, Tokens, fields_from_plain, from_plain, to_plain
 from beam_features.summaries.distinct_rows import DistinctRows
 from beam_features.summaries.folded_targets import FoldedTargets
 from beam_features.summaries.keyed_moments import KeyedMoments, MomentCells, MomentTable
@@ -26,13 +26,14 @@ from beam_features.transformers.contract import MANDATORY, ROW_HASH, RowHash, Tr
 from beam_features.transformers.label_ids import LabelIds, reject_unseen
 
 _DISTINCT_ENOUGH = 0.95
+_MOST_IN_DIGITS = 10_000
 
 
 @dataclass(frozen=True)
 class _StoredMeans:
     labels: Tokens
-    means: NDArray[np.float64]
-    """By target, then as the rows of `encodings`. A list for each label would load ten times slower."""
+    means: tuple[NDArray[np.float64] | PackedFloats, ...]
+    """By target, then as the rows of `encodings`."""
     targets_seen: bool
 
 
@@ -49,15 +50,19 @@ class TargetMeans(LabelIds):
 
     def __to_plain__(self) -> object:
         """Only the run that fits needs the folds."""
-        return to_plain(_StoredMeans(self.labels, self.encodings[:, -1].T, self.targets_seen))
+        by_target = self.encodings[:, -1].T
+        means = tuple(map(PackedFloats.of, by_target) if len(self) > _MOST_IN_DIGITS else by_target)
+        return to_plain(_StoredMeans(self.labels, means, self.targets_seen))
 
     @classmethod
     def __from_plain__(cls, plain: object) -> "TargetMeans":
         if isinstance(plain, dict) and "encodings" in plain:  # Version 1 stores the fields as they are.
             return cls(**fields_from_plain(cls, plain))
         stored = from_plain(_StoredMeans, plain)
-        require(stored.means.ndim == 2, "the means do not match the labels.")
-        return cls(stored.labels, stored.means.T[:, None], stored.targets_seen)
+        means = [one.values() if isinstance(one, PackedFloats) else one for one in stored.means]
+        shapes = {one.shape for one in means}
+        require(shapes == {(len(stored.labels) + 2,)}, "the means do not match the labels.")
+        return cls(stored.labels, np.stack(means, axis=1)[:, None], stored.targets_seen)
 
 
 @dataclass(frozen=True)
