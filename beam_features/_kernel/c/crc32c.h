@@ -17,33 +17,19 @@ static uint32_t crc32c_portable(const uint8_t *data, size_t size) {
     return ~crc;
 }
 
-#if defined(__GNUC__) && defined(__x86_64__)
-#include <nmmintrin.h>
-#define CRC_TARGET "sse4.2"
-#define CRC_SUPPORTED __builtin_cpu_supports("sse4.2")
-#define CRC_WORD _mm_crc32_u64
-#define CRC_BYTE _mm_crc32_u8
-#elif defined(__aarch64__) && defined(__ARM_FEATURE_CRC32)
-#include <arm_acle.h>
-#define CRC_TARGET "+crc"
-#define CRC_SUPPORTED 1
-#define CRC_WORD __crc32cd
-#define CRC_BYTE __crc32cb
-#endif
-
-#ifdef CRC_TARGET
-__attribute__((target(CRC_TARGET))) static uint32_t crc32c_hardware(const uint8_t *data, size_t size) {
+#ifdef TARGET_CRC32C
+TARGET_CRC32C static uint32_t crc32c_hardware(const uint8_t *data, size_t size) {
     uint64_t crc = ~0u;
-    for (; size >= 8; data += 8, size -= 8) crc = CRC_WORD(crc, load64(data));
-    while (size--) crc = CRC_BYTE((uint32_t)crc, *data++);
+    for (; size >= 8; data += 8, size -= 8) crc = crc32c_word(crc, load64(data));
+    while (size--) crc = crc32c_byte((uint32_t)crc, *data++);
     return ~(uint32_t)crc;
 }
 #endif
 
 /* The checksum as TFRecord stores it. */
 static inline uint32_t masked_crc32c(const uint8_t *data, size_t size) {
-#ifdef CRC_TARGET
-    uint32_t crc = CRC_SUPPORTED ? crc32c_hardware(data, size) : crc32c_portable(data, size);
+#ifdef TARGET_CRC32C
+    uint32_t crc = cpu.crc32c ? crc32c_hardware(data, size) : crc32c_portable(data, size);
 #else
     uint32_t crc = crc32c_portable(data, size);
 #endif

@@ -1,8 +1,5 @@
 /* CSV text to Arrow string columns. twin/csv.py says what each function does. */
 #include "kernel.h"
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
 enum { ROW, BLANK, EMPTY, RAGGED, MISQUOTED, HEADER, UNFINISHED, NO_MEMORY };
 enum { SPACE = 1, QUOTE = 2, STARTS_NULL = 4 };
@@ -54,7 +51,7 @@ typedef struct {
     int quoted, filled, overfilled;
 } Record;
 
-#ifdef __SSE2__
+#ifdef X86_64
 /* A bit for each of STEP bytes that is a delimiter or a line end. */
 static inline uint64_t stops_at(const uint8_t *at, uint8_t delimiter) {
     __m128i bytes = _mm_loadu_si128((const __m128i *)at);
@@ -65,10 +62,10 @@ static inline uint64_t stops_at(const uint8_t *at, uint8_t delimiter) {
 
 /* The first delimiter or line end, else the end. */
 static inline const uint8_t *find_stop(const uint8_t *at, const uint8_t *end, uint8_t delimiter) {
-#ifdef __SSE2__
+#ifdef X86_64
     for (; end - at >= STEP; at += STEP) {
         uint64_t found = stops_at(at, delimiter);
-        if (found) return at + __builtin_ctzll(found);
+        if (found) return at + trailing_zeros(found);
     }
 #endif
     while (at < end && *at != delimiter && *at != '\n' && *at != '\r') at++;
@@ -185,7 +182,7 @@ static inline int store(const Table *table, Column *column, const uint8_t *at, s
 /* Stores a run of short cells that need no trimming or unquoting, and gives the start of the first other cell.
    Finding their ends 64 bytes at a time halves the cost of a row. Without this, read_record does the same. */
 static inline const uint8_t *store_plain_cells(const uint8_t *at, const Syntax *syntax, const Table *table, Record *record) {
-#ifdef __SSE2__
+#ifdef X86_64
     const uint8_t *first = at, *special = table->special, delimiter = (uint8_t)syntax->delimiter;
     Column *next = table->columns + record->cells, *last = table->columns + table->width;
     Py_ssize_t rows = table->rows;
@@ -193,7 +190,7 @@ static inline const uint8_t *store_plain_cells(const uint8_t *at, const Syntax *
         uint64_t stops = 0;
         for (int i = 0; i < 4; i++) stops |= stops_at(window + i * STEP, delimiter) << i * STEP;
         for (; stops; stops &= stops - 1, next++) {
-            const uint8_t *stop = window + __builtin_ctzll(stops);
+            const uint8_t *stop = window + trailing_zeros(stops);
             size_t size = (size_t)(stop - at);
             if (next == last) goto done;
             if (*stop != delimiter || size > STEP) goto done;
@@ -351,7 +348,7 @@ static void copy_out(const Column *column, Py_ssize_t rows, uint8_t **to) {
     const int32_t *offsets = column->offsets;
     Py_ssize_t row = 0;
     memset(to[0], 0, ((size_t)rows + 7) / 8);
-#ifdef __SSE2__
+#ifdef X86_64
     for (; rows - row >= 4; row += 4) {
         __m128i starts = _mm_loadu_si128((const __m128i *)(offsets + row)), ends = _mm_loadu_si128((const __m128i *)(offsets + row + 1));
         to[0][row >> 3] |= _mm_movemask_ps(_mm_castsi128_ps(_mm_cmpgt_epi32(ends, starts))) << (row & 7);

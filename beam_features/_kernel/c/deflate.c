@@ -11,8 +11,6 @@
 enum { WINDOW = 32768, SAMPLE = 65536, SLOT_BITS = 12, LONGEST_CODE = 12 };
 enum { END = 256, LETTERS = 286, DISTANCES = 30, SYMBOLS = LETTERS + DISTANCES };
 
-#define ALWAYS static inline __attribute__((always_inline))
-
 typedef struct {
     uint32_t bits, size;
 } Code;
@@ -35,7 +33,7 @@ typedef struct {
 } Output;
 
 /* Takes up to 56 bits. It may scribble on 8 bytes past the output's end. */
-ALWAYS void put(Output *out, uint64_t bits, unsigned size) {
+INLINE void put(Output *out, uint64_t bits, unsigned size) {
     out->bits |= bits << out->size;
     out->size += size;
     memcpy(out->at, &out->bits, 8);
@@ -45,13 +43,13 @@ ALWAYS void put(Output *out, uint64_t bits, unsigned size) {
 }
 
 /* Deflate's symbols stand for ranges that double every `1 << steps` symbols. Gives the number of extra bits. */
-ALWAYS unsigned extra_bits(uint32_t value, unsigned steps) { return 31 - __builtin_clz(value | 1u << steps) - steps; }
-ALWAYS unsigned symbol_of(uint32_t value, unsigned steps) {
+INLINE unsigned extra_bits(uint32_t value, unsigned steps) { return 63 - leading_zeros(value | 1u << steps) - steps; }
+INLINE unsigned symbol_of(uint32_t value, unsigned steps) {
     return (extra_bits(value, steps) << steps) + (value >> extra_bits(value, steps));
 }
 
 /* From 256 on, all 128 values of a slot share their symbol. */
-ALWAYS uint32_t distance_slot(uint32_t value) { return value < 256 ? value : 256 + (value >> 7); }
+INLINE uint32_t distance_slot(uint32_t value) { return value < 256 ? value : 256 + (value >> 7); }
 
 static void prepare_matches(Model *model) {
     for (uint32_t value = 0; value < 127; value++) {
@@ -66,7 +64,7 @@ static void prepare_matches(Model *model) {
     }
 }
 
-ALWAYS void put_match(Model *model, Output *out, int counting, uint32_t length, uint32_t distance) {
+INLINE void put_match(Model *model, Output *out, int counting, uint32_t length, uint32_t distance) {
     if (counting) {
         model->counts[END + 1 + symbol_of(length - 3, 2)]++, model->counts[LETTERS + symbol_of(distance - 1, 1)]++;
         return;
@@ -78,7 +76,7 @@ ALWAYS void put_match(Model *model, Output *out, int counting, uint32_t length, 
 }
 
 /* `readable` bytes may be read. Up to four literals are written without a branch on their number. */
-ALWAYS void put_literals(Model *model, Output *out, int counting, const uint8_t *bytes, size_t count, size_t readable) {
+INLINE void put_literals(Model *model, Output *out, int counting, const uint8_t *bytes, size_t count, size_t readable) {
     if (!counting && count <= 4 && readable >= 4) {
         uint64_t bits = 0, sizes = 0, size = 0;
         for (int i = 0; i < 4; i++) {
@@ -96,10 +94,10 @@ ALWAYS void put_literals(Model *model, Output *out, int counting, const uint8_t 
     }
 }
 
-ALWAYS uint64_t mix(uint64_t hash, uint64_t word) { return (hash ^ word) * 0x9e3779b97f4a7c15u; }
+INLINE uint64_t mix(uint64_t hash, uint64_t word) { return (hash ^ word) * 0x9e3779b97f4a7c15u; }
 
 /* Writes the `size` bytes at `at`, of which the first `head` are likely to recur. 8 <= head <= size <= 129. */
-ALWAYS void put_piece(Model *model, Output *out, int counting, const uint8_t *data, uint32_t at, uint32_t head,
+INLINE void put_piece(Model *model, Output *out, int counting, const uint8_t *data, uint32_t at, uint32_t head,
                       uint32_t size, uint32_t total) {
     const uint8_t *piece = data + at;
     uint64_t first = load64(piece), last = load64(piece + size - 8);
@@ -118,7 +116,7 @@ ALWAYS void put_piece(Model *model, Output *out, int counting, const uint8_t *da
     put_literals(model, out, counting, piece + length, size - length, total - at - length);
 }
 
-ALWAYS void put_records(Model *model, Output *out, int counting, const uint8_t *data, uint32_t total) {
+INLINE void put_records(Model *model, Output *out, int counting, const uint8_t *data, uint32_t total) {
     uint32_t at = 0;
     memset(model->whole, 0, sizeof model->whole), memset(model->heads, 0, sizeof model->heads);
     while (total - at >= 16 && load64(data + at) <= total - at - 16) {
@@ -166,7 +164,7 @@ static void choose_codes(const uint32_t *counts, int symbols, Code *codes) {
             if (codes[s].size == size) codes[s].bits = reversed(next++, size);
 }
 
-ALWAYS size_t put_stream(Model *model, const uint8_t *data, uint32_t total, uint8_t *start) {
+INLINE size_t put_stream(Model *model, const uint8_t *data, uint32_t total, uint8_t *start) {
     Output out = {start, 0, 0};
     put_records(model, &out, 1, data, total < SAMPLE ? total : SAMPLE);
     choose_codes(model->counts, LETTERS, model->codes);
@@ -183,11 +181,11 @@ ALWAYS size_t put_stream(Model *model, const uint8_t *data, uint32_t total, uint
 }
 
 /* The same code again, for CPUs with cheap shifts. */
-#if defined(__GNUC__) && defined(__x86_64__)
-__attribute__((target("bmi2"))) static size_t put_stream_bmi2(Model *model, const uint8_t *data, uint32_t total, uint8_t *start) {
+#ifdef X86_64
+TARGET("bmi2") static size_t put_stream_bmi2(Model *model, const uint8_t *data, uint32_t total, uint8_t *start) {
     return put_stream(model, data, total, start);
 }
-#define put_stream(...) (__builtin_cpu_supports("bmi2") ? put_stream_bmi2(__VA_ARGS__) : put_stream(__VA_ARGS__))
+#define put_stream(...) (cpu.bmi2 ? put_stream_bmi2(__VA_ARGS__) : put_stream(__VA_ARGS__))
 #endif
 
 static PyObject *examples(PyObject *self, PyObject *object) {

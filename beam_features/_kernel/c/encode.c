@@ -20,7 +20,7 @@ typedef struct {
     size_t key_size, packed, list, feature, whole;
 } Entry;
 
-static inline size_t varint_size(uint64_t value) { return (640u - 9u * (unsigned)__builtin_clzll(value | 1)) >> 6; }
+static inline size_t varint_size(uint64_t value) { return (640u - 9u * (unsigned)leading_zeros(value | 1)) >> 6; }
 static inline size_t field_size(size_t content) { return 1 + varint_size(content) + content; }
 
 static inline uint8_t *put_varint(uint8_t *out, uint64_t value) {
@@ -60,8 +60,8 @@ static inline uint8_t *put_number(uint8_t *out, const Column *column, int64_t v)
 
 static inline uint8_t *put_entry(uint8_t *out, const Column *column, int64_t e) {
     if (column->key_ids.buf && e + 32 < column->entries) { /* The keys of a wide block are not in the cache. */
-        __builtin_prefetch((const int64_t *)column->key_offsets.buf + at(&column->key_ids, e + 32));
-        __builtin_prefetch((const uint8_t *)column->key_data.buf + at(&column->key_offsets, at(&column->key_ids, e + 16)));
+        prefetch((const int64_t *)column->key_offsets.buf + at(&column->key_ids, e + 32));
+        prefetch((const uint8_t *)column->key_data.buf + at(&column->key_offsets, at(&column->key_ids, e + 16)));
     }
     Entry entry = entry_of(column, e);
     out = put_header(put_header(out, 1, entry.whole), 1, entry.key_size);
@@ -132,7 +132,7 @@ static void put_records(const Column *columns, Py_ssize_t count, int64_t rows, c
         int may_scribble = offsets[rows] - offsets[row + 1] >= HEAD;
         for (const Column *column = columns; column < columns + count; column++) {
             if (column->head_size && may_scribble) {
-                __builtin_prefetch((const uint64_t *)column->numbers.buf + row + 16); /* Too many streams for the CPU to follow. */
+                prefetch((const uint64_t *)column->numbers.buf + row + 16); /* Too many streams for the CPU to follow. */
                 out = put_plain(out, column, row);
                 continue;
             }

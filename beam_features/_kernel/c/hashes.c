@@ -67,7 +67,7 @@ static void raise_register(uint8_t *registers, const uint8_t *bytes, size_t size
     unsigned index = 0;
     for (int bit = 0; bit < 12; bit++) index |= (unsigned)(halves[0] >> (63 - bit) & 1) << bit;
     uint64_t rest = halves[0] << 12;
-    int rank = 1 + (rest ? __builtin_clzll(rest) : 52 + (halves[1] ? __builtin_clzll(halves[1]) : 64));
+    int rank = 1 + (rest ? leading_zeros(rest) : 52 + (halves[1] ? leading_zeros(halves[1]) : 64));
     if (registers[index] < rank) registers[index] = (uint8_t)rank;
 }
 

@@ -8,14 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
-#error "The kernel assumes a little-endian machine; elsewhere the twin serves."
-#endif
+#include "platform.h"
 
 /* Defines the module `name` with the given method table. */
 #define KERNEL_MODULE(name, methods)                                                             \
     static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, #name, NULL, -1, methods};    \
-    PyMODINIT_FUNC PyInit_##name(void) { return PyModule_Create(&definition); }
+    PyMODINIT_FUNC PyInit_##name(void) {                                                         \
+        detect_cpu();                                                                            \
+        return PyModule_Create(&definition);                                                     \
+    }
 
 /* Sets a ValueError and returns -1. */
 static inline int refuse(const char *message) {

@@ -159,7 +159,7 @@ static inline int read_time(const uint8_t *at, const uint8_t *end, Marks marks, 
 typedef int (*Read)(const uint8_t *, const uint8_t *, Marks, void *);
 
 /* Inlined into each caller, so that `read` is too. Releases the two buffers. */
-static inline __attribute__((always_inline)) PyObject *read_all(PyObject *text, Marks marks, Py_buffer *out, Py_buffer *states,
+INLINE PyObject *read_all(PyObject *text, Marks marks, Py_buffer *out, Py_buffer *states,
                                                                 Read read, const void *blank) {
     Strings strings;
     Py_ssize_t unread = 0;

@@ -220,10 +220,8 @@ static int64_t locate(const Strings *arrays, const int64_t *firsts, size_t count
 static void copy_picks(const Pick *picks, size_t count, uint8_t *out, int64_t *offsets) {
     offsets[0] = 0;
     for (size_t i = 0; i < count; i++) {
-#if defined(__GNUC__)
         const Pick *ahead = picks + (i + 6 < count ? i + 6 : i);
-        for (size_t at = 0; at < ahead->size && at < 1024; at += 64) __builtin_prefetch(ahead->at + at);
-#endif
+        for (size_t at = 0; at < ahead->size && at < 1024; at += 64) prefetch(ahead->at + at);
         if (picks[i].size) memcpy(out + offsets[i], picks[i].at, picks[i].size);
         offsets[i + 1] = offsets[i] + picks[i].size;
     }

@@ -104,7 +104,7 @@ static inline int look_ahead(const Table *table, const Strings *values, int64_t 
         const uint8_t *bytes = strings_get(values, first + i, &size);
         tokens[i] = token_of(bytes, size);
         if (!strings_valid(values, first + i)) tokens[i].bytes = NULL;
-        __builtin_prefetch(&table->slots[tokens[i].hash & table->mask]);
+        prefetch(&table->slots[tokens[i].hash & table->mask]);
     }
     return count;
 }
@@ -119,9 +119,9 @@ static inline void prefetch_stored(const Table *table, const Token *tokens, int 
         size_t at = tokens[i].hash;
         while (table->slots[at & table->mask].id && table->slots[at & table->mask].tag != tag_of(&tokens[i])) at++;
         uint32_t id = table->slots[at & table->mask].id;
-        if (id) __builtin_prefetch(table->offsets + (ids[found++] = id - 1));
+        if (id) prefetch(table->offsets + (ids[found++] = id - 1));
     }
-    for (int i = 0; i < found; i++) __builtin_prefetch(table->data + table->offsets[ids[i]]);
+    for (int i = 0; i < found; i++) prefetch(table->data + table->offsets[ids[i]]);
 }
 
 static int add_all(Table *table, const Strings *values, const int64_t *weights) {

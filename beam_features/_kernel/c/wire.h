@@ -4,14 +4,6 @@
 
 #include "kernel.h"
 
-#if defined(__GNUC__)
-#define INLINE static inline __attribute__((always_inline))
-#define NO_INLINE static __attribute__((noinline))
-#else
-#define INLINE static inline
-#define NO_INLINE static
-#endif
-
 enum { VARINT, FIXED64, DELIMITED, GROUP, GROUP_END, FIXED32 };
 enum { MAX_GROUP_DEPTH = 100 }; /* As in protobuf's own parsers. */
 #define TAG(number, type) ((uint32_t)((number) << 3 | (type)))
