@@ -26,10 +26,8 @@ def fingerprints(columns: Sequence[tuple[str, Raw]], count: int) -> Hashes:
     """
     total = np.zeros(count, np.uint64)
     salts = hashes_of(pa.array([fold(name).encode(errors="replace") for name, _ in columns], pa.binary()))
-    for salt, (_, column) in zip(salts, columns, strict=True):
-        labels = _labels(column)
-        ends = np.frombuffer(labels.buffers()[1], np.int32)[labels.offset :][: count + 1]
-        total += mixed(hashes_of(labels) ^ salt) * ((np.diff(ends) > 0) & labels.is_valid().to_numpy(False))
+    for salt, (_, column) in zip(salts.tolist(), columns, strict=True):
+        _kernel.hashes.add_fingerprints(_labels(column), salt, total)
     return total
 
 
@@ -50,6 +48,8 @@ def place_fingerprints(batch: Batch) -> Hashes:
 
 
 def _labels(column: Raw) -> pa.Array:
+    if isinstance(column, pa.StringArray):
+        return column
     labels, _, failures = LABEL.read(column)
     if not failures:
         return labels

@@ -1,9 +1,9 @@
 /* CSV text to Arrow string columns. twin/csv.py says what each function does. */
-#include "kernel.h"
+#include "vectors.h"
 
 enum { ROW, BLANK, EMPTY, RAGGED, MISQUOTED, HEADER, UNFINISHED, NO_MEMORY };
 enum { SPACE = 1, QUOTE = 2, STARTS_NULL = 4 };
-enum { STEP = 16 }; /* Bytes searched or copied at once. */
+enum { TILE_CELLS = 4096, TILE_ROWS = 16 }; /* A tile has about that many cells, and room for at least that many rows. */
 enum { LONGEST_QUOTED = 16 << 20 };
 
 typedef struct {
@@ -45,29 +45,26 @@ typedef struct {
     uint8_t *special; /* By byte: why a cell that starts with it may not be a plain one. */
 } Table;
 
+/* A run of plain rows, which are those with one cell for each column and no quote. It is small enough for the cache. */
+typedef struct {
+    const uint8_t *data;
+    int32_t *bounds; /* For each row, where in `data` the byte before it lies, then each delimiter, then its line end. */
+    Py_ssize_t rows, room;
+    int has_spaces;
+} Tile;
+
 typedef struct {
     const uint8_t *stop, *after;
     int64_t cells, lines;
     int quoted, filled, overfilled;
 } Record;
 
-#ifdef X86_64
-/* A bit for each of STEP bytes that is a delimiter or a line end. */
-static inline uint64_t stops_at(const uint8_t *at, uint8_t delimiter) {
-    __m128i bytes = _mm_loadu_si128((const __m128i *)at);
-    __m128i ends = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')), _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r')));
-    return (uint64_t)_mm_movemask_epi8(_mm_or_si128(ends, _mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)delimiter))));
-}
-#endif
-
 /* The first delimiter or line end, else the end. */
 static inline const uint8_t *find_stop(const uint8_t *at, const uint8_t *end, uint8_t delimiter) {
-#ifdef X86_64
     for (; end - at >= STEP; at += STEP) {
-        uint64_t found = stops_at(at, delimiter);
-        if (found) return at + trailing_zeros(found);
+        int place = first_match(at, delimiter, '\n', '\r');
+        if (place < STEP) return at + place;
     }
-#endif
     while (at < end && *at != delimiter && *at != '\n' && *at != '\r') at++;
     return at;
 }
@@ -149,8 +146,9 @@ static const uint8_t *find_closing_quote(const uint8_t *at, const Syntax *syntax
     return NULL;
 }
 
-static inline int store(const Table *table, Column *column, const uint8_t *at, size_t size, int has_pairs, const Syntax *syntax) {
-    size_t used = (size_t)column->offsets[table->rows];
+static inline int store(const Table *table, Column *column, Py_ssize_t row, const uint8_t *at, size_t size, int has_pairs,
+                        const Syntax *syntax) {
+    size_t used = (size_t)column->offsets[row];
     if (used + size + STEP > column->room) {
         uint8_t *larger = realloc(column->data, column->room = 2 * (used + size + STEP));
         if (!larger) return -1;
@@ -175,20 +173,18 @@ static inline int store(const Table *table, Column *column, const uint8_t *at, s
     if (table->null_count && size <= table->longest_null)
         for (Py_ssize_t i = 0; i < table->null_count; i++)
             if (size && size == table->nulls[i].size && *out == *table->nulls[i].bytes && !memcmp(out, table->nulls[i].bytes, size)) size = 0;
-    column->offsets[table->rows + 1] = (int32_t)(used + size);
+    column->offsets[row + 1] = (int32_t)(used + size);
     return 0;
 }
 
 /* Stores a run of short cells that need no trimming or unquoting, and gives the start of the first other cell.
    Finding their ends 64 bytes at a time halves the cost of a row. Without this, read_record does the same. */
 static inline const uint8_t *store_plain_cells(const uint8_t *at, const Syntax *syntax, const Table *table, Record *record) {
-#ifdef X86_64
     const uint8_t *first = at, *special = table->special, delimiter = (uint8_t)syntax->delimiter;
     Column *next = table->columns + record->cells, *last = table->columns + table->width;
     Py_ssize_t rows = table->rows;
-    for (const uint8_t *window = at; syntax->end - window >= 5 * STEP; window += 4 * STEP) {
-        uint64_t stops = 0;
-        for (int i = 0; i < 4; i++) stops |= stops_at(window + i * STEP, delimiter) << i * STEP;
+    for (const uint8_t *window = at; syntax->end - window >= WINDOW + STEP; window += WINDOW) {
+        uint64_t stops = matches_baseline(window, '\n', '\r') | matches_baseline(window, delimiter, delimiter);
         for (; stops; stops &= stops - 1, next++) {
             const uint8_t *stop = window + trailing_zeros(stops);
             size_t size = (size_t)(stop - at);
@@ -210,7 +206,6 @@ done:;
     int64_t cells = next - table->columns - record->cells;
     record->filled |= at - first > cells;
     record->cells += cells;
-#endif
     return at;
 }
 
@@ -259,7 +254,8 @@ static inline int read_record(const uint8_t *at, const Syntax syntax, const Tabl
         if (record.cells >= table.width) {
             record.overfilled |= stop > start;
         } else if (table.columns[record.cells].offsets) {
-            if (store(&table, &table.columns[record.cells], start, (size_t)(stop - start), has_pairs, &syntax)) return NO_MEMORY;
+            Column *column = &table.columns[record.cells];
+            if (store(&table, column, table.rows, start, (size_t)(stop - start), has_pairs, &syntax)) return NO_MEMORY;
         }
         record.cells++;
         if (at < end && *at == syntax.delimiter) {
@@ -313,6 +309,159 @@ static int classify(const uint8_t *at, const Record *record, const Shape *shape,
     return shape->least <= record->cells && record->cells <= shape->most && !record->overfilled ? ROW : RAGGED;
 }
 
+/* Writes where each set bit lies, eight at a time, since a loop of their exact number would be mispredicted. */
+INLINE void put_places(int32_t *out, uint64_t bits, int32_t first) {
+    do {
+        for (int i = 0; i < 8; i++, bits &= bits - 1) *out++ = first + trailing_zeros(bits | (uint64_t)1 << 63);
+    } while (bits);
+}
+
+/* Adds the line at `at` to the tile if it is a plain row that is not blank. Gives its line end, else NULL. */
+INLINE const uint8_t *add_plain_row(Tile *tile, const uint8_t *at, const Syntax *syntax, Py_ssize_t width, Matches matches) {
+    const uint8_t delimiter = (uint8_t)syntax->delimiter, quote = syntax->quote < 0 ? '\n' : (uint8_t)syntax->quote;
+    int32_t *bounds = tile->bounds + tile->rows * (width + 1);
+    Py_ssize_t cells = 1;
+    uint64_t any_spaces = 0, any_text = 0;
+    bounds[0] = (int32_t)(at - tile->data) - 1;
+    for (; syntax->end - at >= WINDOW + STEP; at += WINDOW) {
+        uint64_t ends = matches(at, '\n', '\r');
+        uint64_t in_row = (ends - 1) & ~ends;
+        uint64_t delimiters = matches(at, delimiter, delimiter) & in_row;
+        uint64_t spaces = matches(at, ' ', '\t') & in_row & ~delimiters;
+        if (matches(at, quote, quote) & in_row) return NULL;
+        any_spaces |= spaces;
+        any_text |= in_row & ~delimiters & ~spaces;
+        put_places(bounds + cells, delimiters, (int32_t)(at - tile->data));
+        if ((cells += count_ones(delimiters)) > width) return NULL;
+        if (!ends) continue;
+        if (cells < width || !any_text) return NULL;
+        at += trailing_zeros(ends);
+        bounds[width] = (int32_t)(at - tile->data);
+        tile->has_spaces |= any_spaces != 0;
+        return at;
+    }
+    return NULL;
+}
+
+NO_INLINE int store_trimmed(const Table *table, Column *column, Py_ssize_t row, const uint8_t *at, const uint8_t *stop,
+                            const Syntax *syntax) {
+    while (syntax->trim && at < stop && is_space(*at, syntax)) at++;
+    while (syntax->trim && at < stop && is_space(stop[-1], syntax)) stop--;
+    return store(table, column, row, at, (size_t)(stop - at), 0, syntax);
+}
+
+/* One column of a tile. Only if `is_careful` may a cell need trimming or be a null value. */
+INLINE int store_column(const Table *table, Py_ssize_t number, const Tile *tile, int is_careful, const Syntax *syntax) {
+    Column *column = &table->columns[number];
+    const Py_ssize_t stride = table->width + 1, last = table->rows + tile->rows;
+    const int32_t *bounds = tile->bounds + number;
+    const uint8_t *data = tile->data, *special = table->special;
+    int32_t *offsets = column->offsets;
+    uint8_t *out = column->data;
+    size_t used = (size_t)offsets[table->rows], room = column->room;
+    for (Py_ssize_t row = table->rows; row < last; row++, bounds += stride) {
+        const uint8_t *at = data + (bounds[0] + 1);
+        size_t size = (size_t)(bounds[1] - bounds[0] - 1);
+        if (size > STEP || used + STEP > room || (is_careful && special[*at] | (special[at[size - (size > 0)]] & SPACE))) {
+            if (store_trimmed(table, column, row, at, at + size, syntax)) return -1;
+            out = column->data;
+            room = column->room;
+            used = (size_t)offsets[row + 1];
+        } else {
+            memcpy(out + used, at, STEP);
+            offsets[row + 1] = (int32_t)(used += size);
+        }
+    }
+    return 0;
+}
+
+/* How far a block has been read. */
+typedef struct {
+    const uint8_t *data, *at;
+    uint8_t *facts;
+    Py_ssize_t count, room;
+    long long lines;
+} Progress;
+
+static inline void pass_record(Progress *progress, const Record *record, int state) {
+    int64_t facts[5] = {progress->at - progress->data, record->stop - progress->data, progress->lines, record->cells, state};
+    memcpy(progress->facts + progress->count++ * sizeof facts, facts, sizeof facts);
+    progress->at = record->after;
+    progress->lines += record->lines;
+}
+
+/* Reads plain rows until the tile is full: first the bounds of all their cells, then column by column.
+   Neither step branches on a cell's size. Without this, read_record gives the same for twice the cost. */
+INLINE int read_tile(Progress *progress, const Syntax *syntax, const Shape *shape, Table *table, Tile *tile, Matches matches) {
+    tile->rows = tile->has_spaces = 0;
+    while (tile->rows < tile->room && progress->count < progress->room && *progress->at != syntax->comment) {
+        Record record = {.cells = table->width, .lines = 1, .filled = 1};
+        if (!(record.stop = add_plain_row(tile, progress->at, syntax, table->width, matches))) break;
+        if (classify(progress->at, &record, shape, table->width) != ROW) break;
+        record.after = record.stop + 1 + (record.stop[0] == '\r' && record.stop[1] == '\n');
+        pass_record(progress, &record, ROW);
+        tile->rows++;
+    }
+    int is_careful = table->null_count || (syntax->trim && tile->has_spaces);
+    for (Py_ssize_t i = 0; tile->rows && i < table->width; i++) {
+        if (!table->columns[i].offsets) continue;
+        if (is_careful ? store_column(table, i, tile, 1, syntax) : store_column(table, i, tile, 0, syntax)) return -1;
+    }
+    table->rows += tile->rows;
+    return 0;
+}
+
+#ifdef X86_64
+TARGET_AVX2 static int read_tile_avx2(Progress *progress, const Syntax *syntax, const Shape *shape, Table *table, Tile *tile) {
+    return read_tile(progress, syntax, shape, table, tile, matches_avx2);
+}
+#endif
+
+/* By the widest instructions that the CPU has, up to `widest`. */
+static int read_tile_by(int widest, Progress *progress, const Syntax *syntax, const Shape *shape, Table *table, Tile *tile) {
+#ifdef X86_64
+    if (widest >= AVX2 && cpu.avx2) return read_tile_avx2(progress, syntax, shape, table, tile);
+#endif
+    if (widest >= BASELINE) return read_tile(progress, syntax, shape, table, tile, matches_baseline);
+    return read_tile(progress, syntax, shape, table, tile, matches_portable);
+}
+
+/* Reads one record of any kind. Gives its state. */
+static int read_any(Progress *progress, const Syntax *syntax, const Shape *shape, Table *table) {
+    Record record;
+    int state = read_record(progress->at, *syntax, *table, &record);
+    if (state >= UNFINISHED) return state;
+    if (state == ROW && (state = classify(progress->at, &record, shape, table->width)) == ROW) {
+        for (int64_t lacking = record.cells; lacking < table->width; lacking++) {
+            int32_t *offsets = table->columns[lacking].offsets;
+            if (offsets) offsets[table->rows + 1] = offsets[table->rows];
+        }
+        table->rows++;
+    }
+    pass_record(progress, &record, state);
+    return state;
+}
+
+/* Returns -1 if memory ran out. */
+static int read_block(int widest, Progress *progress, const Syntax *syntax, const Shape *shape, Table *table) {
+    Tile tile = {.data = progress->data, .room = TILE_ROWS + TILE_CELLS / (table->width + 1)};
+    if (tile.room > progress->room) tile.room = progress->room;
+    tile.bounds = malloc(((size_t)tile.room * ((size_t)table->width + 1) + WINDOW) * sizeof *tile.bounds);
+    int state = tile.bounds ? ROW : NO_MEMORY;
+    int pause = 0; /* Where rows are not plain, a tile is tried only now and then. */
+    while (state < UNFINISHED && progress->at < syntax->end && progress->count < progress->room) {
+        if (pause || !syntax->is_simple || !table->width) {
+            state = read_any(progress, syntax, shape, table);
+            pause -= pause > 0;
+        } else {
+            if (read_tile_by(widest, progress, syntax, shape, table, &tile)) state = NO_MEMORY;
+            pause = tile.rows == tile.room ? 0 : tile.rows > 1 ? 1 : TILE_ROWS;
+        }
+    }
+    free(tile.bounds);
+    return state == NO_MEMORY ? -1 : 0;
+}
+
 static int table_open(Table *table, const Syntax *syntax, const uint8_t *keep, PyObject *nulls, Py_ssize_t most_rows) {
     table->null_count = PyTuple_Size(nulls);
     table->nulls = calloc((size_t)table->null_count + 1, sizeof(Text));
@@ -347,13 +496,12 @@ static void table_close(Table *table) {
 static void copy_out(const Column *column, Py_ssize_t rows, uint8_t **to) {
     const int32_t *offsets = column->offsets;
     Py_ssize_t row = 0;
-    memset(to[0], 0, ((size_t)rows + 7) / 8);
-#ifdef X86_64
-    for (; rows - row >= 4; row += 4) {
-        __m128i starts = _mm_loadu_si128((const __m128i *)(offsets + row)), ends = _mm_loadu_si128((const __m128i *)(offsets + row + 1));
-        to[0][row >> 3] |= _mm_movemask_ps(_mm_castsi128_ps(_mm_cmpgt_epi32(ends, starts))) << (row & 7);
+    for (uint8_t filled[WINDOW]; rows - row >= WINDOW; row += WINDOW) {
+        for (int i = 0; i < WINDOW; i++) filled[i] = offsets[row + i + 1] > offsets[row + i];
+        uint64_t bits = matches_baseline(filled, 1, 1);
+        memcpy(to[0] + row / 8, &bits, 8);
     }
-#endif
+    memset(to[0] + row / 8, 0, (size_t)(rows - row + 7) / 8);
     for (; row < rows; row++) to[0][row >> 3] |= (offsets[row + 1] > offsets[row]) << (row & 7);
     memcpy(to[1], offsets, ((size_t)rows + 1) * 4);
     if (offsets[rows]) memcpy(to[2], column->data, (size_t)offsets[rows]);
@@ -382,14 +530,16 @@ static PyObject *table_buffers(const Table *table) {
 
 static PyObject *columns(PyObject *self, PyObject *args) {
     const uint8_t *data, *keep;
-    Py_ssize_t size, header_size, count = 0;
+    Py_ssize_t size, header_size;
+    int widest = AVX2, failed;
     PyObject *nulls, *result = NULL;
     Py_buffer records;
     Syntax syntax;
     Shape shape;
     Table table = {0};
-    if (!PyArg_ParseTuple(args, "y#" SYNTAX_FORMAT "(nnp)y#O!y#w*", &data, &size, SYNTAX_FIELDS(syntax), &shape.least, &shape.most,
-                          &shape.keep_empty, &keep, &table.width, &PyTuple_Type, &nulls, &shape.header.bytes, &header_size, &records))
+    if (!PyArg_ParseTuple(args, "y#" SYNTAX_FORMAT "(nnp)y#O!y#w*|i", &data, &size, SYNTAX_FIELDS(syntax), &shape.least, &shape.most,
+                          &shape.keep_empty, &keep, &table.width, &PyTuple_Type, &nulls, &shape.header.bytes, &header_size, &records,
+                          &widest))
         return NULL;
     Py_ssize_t room = records.len / (5 * 8);
     shape.header.size = (size_t)header_size;
@@ -397,24 +547,12 @@ static PyObject *columns(PyObject *self, PyObject *args) {
     if (size > INT32_MAX) {
         refuse("too much text for 32-bit offsets");
     } else if (!table_open(&table, &syntax, keep, nulls, room)) {
-        const uint8_t *at = data;
-        long long lines = 0;
-        int state = ROW;
+        Progress progress = {.data = data, .at = data, .facts = records.buf, .room = room};
         Py_BEGIN_ALLOW_THREADS
-        for (Record record; at < syntax.end && count < room; at = record.after, lines += record.lines) {
-            if ((state = read_record(at, syntax, table, &record)) >= UNFINISHED) break;
-            if (state == ROW && (state = classify(at, &record, &shape, table.width)) == ROW) {
-                for (int64_t lacking = record.cells; lacking < table.width; lacking++) {
-                    int32_t *offsets = table.columns[lacking].offsets;
-                    if (offsets) offsets[table.rows + 1] = offsets[table.rows];
-                }
-                table.rows++;
-            }
-            int64_t facts[5] = {at - data, record.stop - data, lines, record.cells, state};
-            memcpy((uint8_t *)records.buf + count++ * sizeof facts, facts, sizeof facts);
-        }
+        failed = read_block(widest, &progress, &syntax, &shape, &table);
         Py_END_ALLOW_THREADS
-        result = state == NO_MEMORY ? PyErr_NoMemory() : Py_BuildValue("nLnN", (Py_ssize_t)(at - data), lines, count, table_buffers(&table));
+        result = failed ? PyErr_NoMemory()
+                        : Py_BuildValue("nLnN", (Py_ssize_t)(progress.at - data), progress.lines, progress.count, table_buffers(&table));
     }
     table_close(&table);
     PyBuffer_Release(&records);

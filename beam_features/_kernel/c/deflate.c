@@ -107,7 +107,8 @@ INLINE void put_piece(Model *model, Output *out, int counting, const uint8_t *da
     uint32_t from = (*by_whole & whole) | (*by_head & ~whole), length = (size & whole) | (head & ~whole);
     *by_head = *by_whole = at;
     uint64_t differs = (load64(data + from) ^ first) | (load64(data + from + length - 8) ^ load64(piece + length - 8));
-    for (uint32_t i = 8; i + 8 < size; i += 8) {
+    differs |= load64(data + from + (length - 8) / 2) ^ load64(piece + (length - 8) / 2); /* Enough for 24 bytes. */
+    for (uint32_t i = 8; size > 24 && i + 8 < size; i += 8) {
         uint32_t within = i + 8 < length ? i : 0;
         differs |= load64(data + from + within) ^ load64(piece + within);
     }

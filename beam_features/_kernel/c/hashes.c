@@ -10,22 +10,46 @@ static inline uint64_t avalanche(uint64_t h) {
     return h ^ h >> 33;
 }
 
-/* The x64 128-bit hash. Algebird reads the bytes after the last whole block as signed. */
-static inline void murmur128(const uint8_t *bytes, size_t size, uint64_t seed, int signed_tail, uint64_t halves[2]) {
-    const uint64_t c1 = 0x87c37b91114253d5u, c2 = 0x4cf5ad432745937fu;
-    uint64_t a = seed, b = seed, tail[2] = {0, 0};
-    size_t left = size;
-    for (; left >= 16; bytes += 16, left -= 16) {
-        a = (rotate64(a ^ rotate64(load64(bytes) * c1, 31) * c2, 27) + b) * 5 + 0x52dce729;
-        b = (rotate64(b ^ rotate64(load64(bytes + 8) * c2, 33) * c1, 31) + a) * 5 + 0x38495ab5;
-    }
-    for (size_t i = 0; i < left; i++)
-        tail[i / 8] ^= (signed_tail ? (uint64_t)(int8_t)bytes[i] : bytes[i]) << (i % 8 * 8);
-    a ^= rotate64(tail[0] * c1, 31) * c2 ^ size;
-    b ^= rotate64(tail[1] * c2, 33) * c1 ^ size;
+static const uint64_t C1 = 0x87c37b91114253d5u, C2 = 0x4cf5ad432745937fu;
+
+/* `low` and `high` are the bytes after the last whole block. */
+static inline void finish128(uint64_t a, uint64_t b, uint64_t low, uint64_t high, size_t size, uint64_t halves[2]) {
+    a ^= rotate64(low * C1, 31) * C2 ^ size;
+    b ^= rotate64(high * C2, 33) * C1 ^ size;
     a += b, b += a;
     a = avalanche(a), b = avalanche(b);
     halves[0] = a + b, halves[1] = a + 2 * b;
+}
+
+/* The x64 128-bit hash. Algebird reads the bytes after the last whole block as signed. */
+static inline void murmur128(const uint8_t *bytes, size_t size, uint64_t seed, int signed_tail, uint64_t halves[2]) {
+    uint64_t a = seed, b = seed, tail[2] = {0, 0};
+    size_t left = size;
+    for (; left >= 16; bytes += 16, left -= 16) {
+        a = (rotate64(a ^ rotate64(load64(bytes) * C1, 31) * C2, 27) + b) * 5 + 0x52dce729;
+        b = (rotate64(b ^ rotate64(load64(bytes + 8) * C2, 33) * C1, 31) + a) * 5 + 0x38495ab5;
+    }
+    for (size_t i = 0; i < left; i++)
+        tail[i / 8] ^= (signed_tail ? (uint64_t)(int8_t)bytes[i] : bytes[i]) << (i % 8 * 8);
+    finish128(a, b, tail[0], tail[1], size, halves);
+}
+
+/* The first half of the hash with seed 1. Most cells are shorter than a block, and need no loop. */
+INLINE uint64_t hash64_of(const Strings *values, int64_t start, size_t size) {
+    uint64_t halves[2];
+    if (size <= 8) finish128(1, 1, strings_word(values, start, size), 0, size, halves);
+    else if (size < 16) finish128(1, 1, strings_word(values, start, 8), strings_word(values, start + 8, size - 8), size, halves);
+    else murmur128((const uint8_t *)values->data.buf + start, size, 1, 0, halves);
+    return halves[0];
+}
+
+static void add_salted(const Strings values, uint64_t salt, uint64_t *restrict sums) {
+    for (int64_t i = 0; i < values.count; i++) {
+        int64_t start = strings_offset(&values, i);
+        size_t size = (size_t)(strings_offset(&values, i + 1) - start);
+        uint64_t counts = (size > 0) & strings_valid(&values, i);
+        sums[i] += avalanche(hash64_of(&values, start, size) ^ salt) & (0 - counts);
+    }
 }
 
 /* Reads one code point and steps past it. A byte that is not UTF-8 stands for 0xDC00 plus itself. */
@@ -87,7 +111,7 @@ static PyObject *run(PyObject *args, Job job) {
             const uint8_t *bytes = strings_get(&values, i, &size);
             uint64_t halves[2] = {0, 0};
             if (strings_valid(&values, i)) {
-                if (job == HASH64) murmur128(bytes, size, 1, 0, halves);
+                if (job == HASH64) halves[0] = hash64_of(&values, strings_offset(&values, i), size);
                 else if (job == SCALA_HASH) halves[0] = (uint64_t)(int64_t)scala_string_hash(bytes, bytes + size);
                 else raise_register(out.buf, bytes, size);
             }
@@ -104,8 +128,26 @@ static PyObject *hash64(PyObject *self, PyObject *args) { return run(args, HASH6
 static PyObject *scala_hash(PyObject *self, PyObject *args) { return run(args, SCALA_HASH); }
 static PyObject *hyperloglog(PyObject *self, PyObject *args) { return run(args, HYPERLOGLOG); }
 
+static PyObject *add_fingerprints(PyObject *self, PyObject *args) {
+    PyObject *array;
+    unsigned long long salt;
+    Py_buffer sums;
+    if (!PyArg_ParseTuple(args, "OKw*", &array, &salt, &sums)) return NULL;
+    Strings values;
+    int failed = strings_open(array, &values);
+    if (!failed && sums.len != values.count * 8) failed = refuse("one uint64 per value");
+    if (!failed) {
+        Py_BEGIN_ALLOW_THREADS
+        add_salted(values, salt, sums.buf);
+        Py_END_ALLOW_THREADS
+    }
+    strings_close(&values);
+    PyBuffer_Release(&sums);
+    return failed ? NULL : Py_NewRef(Py_None);
+}
+
 static PyMethodDef methods[] = {
     {"hash64", hash64, METH_VARARGS}, {"scala_hash", scala_hash, METH_VARARGS},
-    {"hyperloglog", hyperloglog, METH_VARARGS}, {NULL},
+    {"hyperloglog", hyperloglog, METH_VARARGS}, {"add_fingerprints", add_fingerprints, METH_VARARGS}, {NULL},
 };
 KERNEL_MODULE(hashes, methods)

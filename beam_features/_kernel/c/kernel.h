@@ -72,6 +72,14 @@ static inline const uint8_t *strings_get(const Strings *strings, int64_t i, size
     return *size ? (const uint8_t *)strings->data.buf + start : (const uint8_t *)"";
 }
 
+/* A text of up to 8 bytes as one word, with zeros after it. It takes no branch on the size, but near the data's end. */
+static inline uint64_t strings_word(const Strings *strings, int64_t start, size_t size) {
+    uint64_t word = 0;
+    if (strings->data.len - start >= 8) word = load64((const uint8_t *)strings->data.buf + start);
+    else if (size) memcpy(&word, (const uint8_t *)strings->data.buf + start, size);
+    return word & ~(UINT64_MAX << 4 * size << 4 * size); /* In two halves, since C cannot shift by 64. */
+}
+
 static inline void strings_close(Strings *strings) {
     PyBuffer_Release(&strings->validity);
     PyBuffer_Release(&strings->offsets);

@@ -119,7 +119,7 @@ static inline int part(const uint8_t *at, const uint8_t *end, uint8_t mark) {
     return end - at >= 3 && at[0] == mark && is_digit(at[1]) && is_digit(at[2]) ? (at[1] - '0') * 10 + (at[2] - '0') : 100;
 }
 
-static inline int read_time(const uint8_t *at, const uint8_t *end, Marks marks, void *out) {
+static inline int read_time(const uint8_t *at, const uint8_t *end, void *out) {
     static const int DAYS_BEFORE[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
     uint64_t year = 0;
     if (end - at < 10 || add_digits(at, end, &year) != at + 4 || year == 0) return UNREAD;
@@ -156,11 +156,55 @@ static inline int read_time(const uint8_t *at, const uint8_t *end, Marks marks, 
     return state;
 }
 
-typedef int (*Read)(const uint8_t *, const uint8_t *, Marks, void *);
+/* Reads a text of up to 8 digits, or of none, without a branch on its size. Eight bytes must be readable.
+   Gives UNREAD for any other text. */
+static inline int read_short_whole(const uint8_t *at, size_t size, int64_t *out) {
+    const uint64_t each = 0x0101010101010101u;
+    int spare = 32 - 4 * (int)size; /* Half the bits that are shifted out: C cannot shift by 64. */
+    uint64_t digits = (load64(at) ^ '0' * each) << spare << spare;
+    if (((digits + (0x80 - 10) * each) | digits) & 0x80 * each) return UNREAD;
+    digits = (digits * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ffu; /* Pairs of digits, then fours, then all. */
+    digits = (digits * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffffu;
+    *out = (int64_t)(digits * (1 + ((uint64_t)10000 << 32)) >> 32);
+    return MISSING * (size == 0) + ODD * ((size > 1) & (*at == '0'));
+}
 
-/* Inlined into each caller, so that `read` is too. Releases the two buffers. */
-INLINE PyObject *read_all(PyObject *text, Marks marks, Py_buffer *out, Py_buffer *states,
-                                                                Read read, const void *blank) {
+typedef enum { FLOATS, INTEGERS, TIMES } Job;
+
+/* Gives the number of texts that are left unread. */
+INLINE Py_ssize_t read_each(const Strings strings, Marks marks, Job job, uint8_t *out, uint8_t *states) {
+    const double not_a_number = NAN;
+    const uint64_t blank = job == FLOATS ? load64((const uint8_t *)&not_a_number) : 0;
+    Py_ssize_t unread = 0;
+    for (int64_t i = 0; i < strings.count; i++, out += 8) {
+        int64_t start = strings_offset(&strings, i), whole = 0;
+        size_t size = (size_t)(strings_offset(&strings, i + 1) - start) * (size_t)strings_valid(&strings, i);
+        int state = UNREAD;
+        if (job != TIMES && size <= 8 && strings.data.len - start >= 8)
+            state = read_short_whole((const uint8_t *)strings.data.buf + start, size, &whole);
+        if (state != UNREAD) {
+            double number = (double)whole;
+            uint64_t bits = (job == FLOATS ? load64((const uint8_t *)&number) : (uint64_t)whole) | (blank & (0 - (uint64_t)!size));
+            memcpy(out, &bits, 8);
+        } else {
+            memcpy(out, &blank, 8);
+            if (size == 0) {
+                state = MISSING;
+            } else if (size <= LONGEST) {
+                const uint8_t *at = (const uint8_t *)strings.data.buf + start;
+                if (job == FLOATS) state = read_float(at, at + size, marks, out);
+                if (job == INTEGERS) state = read_integer(at, at + size, marks, out);
+                if (job == TIMES) state = read_time(at, at + size, out);
+            }
+            unread += state == UNREAD;
+        }
+        states[i] = (uint8_t)state;
+    }
+    return unread;
+}
+
+/* Inlined into each caller, which so gets a loop for its job alone. Releases the two buffers. */
+INLINE PyObject *read_all(PyObject *text, Marks marks, Job job, Py_buffer *out, Py_buffer *states) {
     Strings strings;
     Py_ssize_t unread = 0;
     int failed = strings_open(text, &strings);
@@ -169,15 +213,7 @@ INLINE PyObject *read_all(PyObject *text, Marks marks, Py_buffer *out, Py_buffer
     if (!failed) {
         marks = (Marks){marks.decimal ? marks.decimal : NO_MARK, marks.thousands ? marks.thousands : NO_MARK};
         Py_BEGIN_ALLOW_THREADS
-        for (int64_t i = 0; i < strings.count; i++) {
-            size_t size;
-            const uint8_t *at = strings_get(&strings, i, &size);
-            uint8_t *value = (uint8_t *)out->buf + i * 8;
-            memcpy(value, blank, 8);
-            int state = !size || !strings_valid(&strings, i) ? MISSING : size > LONGEST ? UNREAD : read(at, at + size, marks, value);
-            ((uint8_t *)states->buf)[i] = (uint8_t)state;
-            unread += state == UNREAD;
-        }
+        unread = read_each(strings, marks, job, out->buf, states->buf);
         Py_END_ALLOW_THREADS
     }
     strings_close(&strings);
@@ -186,15 +222,12 @@ INLINE PyObject *read_all(PyObject *text, Marks marks, Py_buffer *out, Py_buffer
     return failed ? NULL : PyLong_FromSsize_t(unread);
 }
 
-static const int64_t ZERO = 0;
-static const double NOT_A_NUMBER = NAN;
-
 static PyObject *floats(PyObject *self, PyObject *args) {
     PyObject *text;
     Marks marks;
     Py_buffer out, states;
     if (!PyArg_ParseTuple(args, "Oiiw*w*", &text, &marks.decimal, &marks.thousands, &out, &states)) return NULL;
-    return read_all(text, marks, &out, &states, read_float, &NOT_A_NUMBER);
+    return read_all(text, marks, FLOATS, &out, &states);
 }
 
 static PyObject *integers(PyObject *self, PyObject *args) {
@@ -202,14 +235,14 @@ static PyObject *integers(PyObject *self, PyObject *args) {
     Marks marks;
     Py_buffer out, states;
     if (!PyArg_ParseTuple(args, "Oiiw*w*", &text, &marks.decimal, &marks.thousands, &out, &states)) return NULL;
-    return read_all(text, marks, &out, &states, read_integer, &ZERO);
+    return read_all(text, marks, INTEGERS, &out, &states);
 }
 
 static PyObject *iso_times(PyObject *self, PyObject *args) {
     PyObject *text;
     Py_buffer out, states;
     if (!PyArg_ParseTuple(args, "Ow*w*", &text, &out, &states)) return NULL;
-    return read_all(text, (Marks){0, 0}, &out, &states, read_time, &ZERO);
+    return read_all(text, (Marks){0, 0}, TIMES, &out, &states);
 }
 
 static PyMethodDef methods[] = {

@@ -1,7 +1,7 @@
 /* A hash table of byte strings that counts them and numbers them in order of arrival. */
 #include "kernel.h"
 
-enum { AHEAD = 32 }; /* Values hashed, and their slots prefetched, before any is probed. */
+enum { AHEAD = 64 }; /* Values hashed, and their slots prefetched, before any is probed. */
 enum { CACHED = 8192 }; /* A table of fewer tokens stays in the cache. */
 
 /* A token of up to 8 bytes is compared within its slot, which saves a cache miss. */
@@ -16,6 +16,7 @@ typedef struct {
     int64_t *offsets, *counts;
     uint8_t *data;
     size_t mask, count, data_capacity;
+    int has_long;         /* Whether any token has over 8 bytes. */
     int readers, writing; /* Touched only under the GIL. */
 } Table;
 
@@ -23,6 +24,7 @@ typedef struct {
     const uint8_t *bytes;
     size_t size;
     uint64_t head, hash;
+    int64_t row;
 } Token;
 
 static inline uint64_t mix(uint64_t word) {
@@ -30,15 +32,18 @@ static inline uint64_t mix(uint64_t word) {
     return (word ^ word >> 29) * 0xbf58476d1ce4e5b9u;
 }
 
+/* `head` is the first 8 bytes, with zeros after a shorter token. */
+static inline uint64_t hash_of(uint64_t head, const uint8_t *bytes, size_t size) {
+    uint64_t hash = mix(head + size);
+    for (size_t at = 8; at < size; at += 8) hash = mix(hash ^ load64(bytes + (at + 8 > size ? size - 8 : at)));
+    return hash ^ hash >> 32;
+}
+
 static inline Token token_of(const uint8_t *bytes, size_t size) {
-    Token token = {bytes, size, 0, 0};
-    if (size >= 8) token.head = load64(bytes);
-    else if (size >= 4) token.head = load32(bytes) | (uint64_t)load32(bytes + size - 4) << 32;
-    else if (size) token.head = bytes[0] | bytes[size / 2] << 8 | bytes[size - 1] << 16;
-    token.hash = mix(token.head + size);
-    for (size_t at = 8; at < size; at += 8) token.hash = mix(token.hash ^ load64(bytes + (at + 8 > size ? size - 8 : at)));
-    token.hash ^= token.hash >> 32;
-    return token;
+    uint64_t head = 0;
+    if (size >= 8) head = load64(bytes);
+    else for (size_t i = 0; i < size; i++) head |= (uint64_t)bytes[i] << 8 * i;
+    return (Token){bytes, size, head, hash_of(head, bytes, size), 0};
 }
 
 static inline uint32_t tag_of(const Token *token) {
@@ -76,9 +81,16 @@ static int reserve(Table *table, size_t more) {
     if (!fresh) return -1;
     free(table->slots);
     table->slots = fresh, table->mask = slots - 1, table->offsets[0] = 0;
-    for (size_t i = 0; i < table->count; i++) {
-        Token token = token_of(table->data + table->offsets[i], table->offsets[i + 1] - table->offsets[i]);
-        *probe(table, &token) = (Slot){token.head, tag_of(&token), (uint32_t)i + 1};
+    for (size_t first = 0; first < table->count; first += AHEAD) {
+        Token tokens[AHEAD];
+        size_t count = table->count - first < AHEAD ? table->count - first : AHEAD;
+        for (size_t i = 0; i < count; i++) {
+            const int64_t *span = table->offsets + first + i;
+            tokens[i] = token_of(table->data + span[0], (size_t)(span[1] - span[0]));
+            prefetch(&table->slots[tokens[i].hash & table->mask]);
+        }
+        for (size_t i = 0; i < count; i++)
+            *probe(table, &tokens[i]) = (Slot){tokens[i].head, tag_of(&tokens[i]), (uint32_t)(first + i) + 1};
     }
     return 0;
 }
@@ -90,28 +102,33 @@ static int insert(Table *table, Slot *slot, const Token *token) {
         table->data_capacity = 2 * needed;
     }
     memcpy(table->data + used, token->bytes, token->size);
+    table->has_long |= token->size > 8;
     table->counts[table->count] = 0;
     table->offsets[++table->count] = needed;
     *slot = (Slot){token->head, tag_of(token), (uint32_t)table->count};
     return 0;
 }
 
-/* Hashes the next values. A null gets no bytes. */
-static inline int look_ahead(const Table *table, const Strings *values, int64_t first, Token *tokens) {
-    int count = values->count - first < AHEAD ? (int)(values->count - first) : AHEAD;
-    for (int i = 0; i < count; i++) {
-        size_t size;
-        const uint8_t *bytes = strings_get(values, first + i, &size);
-        tokens[i] = token_of(bytes, size);
-        if (!strings_valid(values, first + i)) tokens[i].bytes = NULL;
-        prefetch(&table->slots[tokens[i].hash & table->mask]);
+/* Hashes the next values, and gives the number of those that are not null. Nulls fall at random, so no branch asks. */
+INLINE int look_ahead(const Table *table, const Strings *values, int64_t first, Token *tokens) {
+    int64_t last = values->count - first < AHEAD ? values->count : first + AHEAD;
+    const uint8_t *data = values->data.len ? values->data.buf : "";
+    Token *next = tokens;
+    for (int64_t row = first; row < last; row++) {
+        int64_t start = strings_offset(values, row);
+        size_t size = (size_t)(strings_offset(values, row + 1) - start);
+        uint64_t head = strings_word(values, start, size < 8 ? size : 8);
+        uint64_t hash = hash_of(head, data + start, size);
+        prefetch(&table->slots[hash & table->mask]);
+        *next = (Token){data + start, size, head, hash, row};
+        next += strings_valid(values, row);
     }
-    return count;
+    return (int)(next - tokens);
 }
 
 /* A token of over 8 bytes is compared with the stored one, which in a large table is two more cache misses away. */
 static inline void prefetch_stored(const Table *table, const Token *tokens, int count) {
-    if (table->count < CACHED) return;
+    if (table->count < CACHED || !table->has_long) return;
     uint32_t ids[AHEAD];
     int found = 0;
     for (int i = 0; i < count; i++) {
@@ -124,34 +141,33 @@ static inline void prefetch_stored(const Table *table, const Token *tokens, int 
     for (int i = 0; i < found; i++) prefetch(table->data + table->offsets[ids[i]]);
 }
 
-static int add_all(Table *table, const Strings *values, const int64_t *weights) {
+static int add_all(Table *table, const Strings values, const int64_t *weights) {
     Token tokens[AHEAD];
-    for (int64_t first = 0; first < values->count; first += AHEAD) {
+    uint32_t ids[AHEAD];
+    for (int64_t first = 0; first < values.count; first += AHEAD) {
         if (reserve(table, AHEAD)) return -1;
-        int count = look_ahead(table, values, first, tokens);
+        int count = look_ahead(table, &values, first, tokens);
+        prefetch_stored(table, tokens, count);
         for (int i = 0; i < count; i++) {
-            if (!tokens[i].bytes) continue;
             Slot *slot = probe(table, &tokens[i]);
             if (!slot->id && insert(table, slot, &tokens[i])) return -1;
-            table->counts[slot->id - 1] += weights ? weights[first + i] : 1;
+            prefetch(table->counts + (ids[i] = slot->id - 1));
         }
+        for (int i = 0; i < count; i++) table->counts[ids[i]] += weights ? weights[tokens[i].row] : 1;
     }
     return 0;
 }
 
-static int64_t find_all(const Table *table, const Strings *values, int64_t *out, int64_t base, int64_t null_id) {
+static int64_t find_all(const Table *table, const Strings values, int64_t *restrict out, int64_t base, int64_t null_id) {
     Token tokens[AHEAD];
     int64_t unseen = 0;
-    for (int64_t first = 0; first < values->count; first += AHEAD) {
-        int count = look_ahead(table, values, first, tokens);
+    for (int64_t row = 0; row < values.count; row++) out[row] = null_id;
+    for (int64_t first = 0; first < values.count; first += AHEAD) {
+        int count = look_ahead(table, &values, first, tokens);
         prefetch_stored(table, tokens, count);
         for (int i = 0; i < count; i++) {
-            if (!tokens[i].bytes) {
-                out[first + i] = null_id;
-                continue;
-            }
             uint32_t id = probe(table, &tokens[i])->id;
-            out[first + i] = id ? base + id - 1 : -1;
+            out[tokens[i].row] = id ? base + id - 1 : -1;
             unseen += !id;
         }
     }
@@ -190,7 +206,7 @@ static PyObject *add(PyObject *self, PyObject *args) {
     if (!failed) {
         table->writing = 1;
         Py_BEGIN_ALLOW_THREADS
-        failed = add_all(table, &values, weights.buf);
+        failed = add_all(table, values, weights.buf);
         Py_END_ALLOW_THREADS
         table->writing = 0;
         if (failed) PyErr_NoMemory();
@@ -212,7 +228,7 @@ static PyObject *find(PyObject *self, PyObject *args) {
     if (!failed) {
         table->readers++;
         Py_BEGIN_ALLOW_THREADS
-        unseen = find_all(table, &values, out.buf, base, null_id);
+        unseen = find_all(table, values, out.buf, base, null_id);
         Py_END_ALLOW_THREADS
         table->readers--;
     }

@@ -189,6 +189,7 @@ def columns(
     null_values: tuple[bytes, ...],
     header: bytes,
     records: NDArray[np.int64],
+    widest: int = 2,
 ) -> tuple[int, int, int, list[tuple[bytes, bytes, bytes]]]:
     """Read as many records as there is room for in `records`.
 
@@ -196,6 +197,7 @@ def columns(
     `keep` has a byte per column, which is not 0 for those wanted. Empty cells and `null_values` are null.
     Gives the bytes used, the line ends in them, the number of records, and for each wanted column
     the validity, int32 offsets and data of its cells in the records that are rows.
+    `widest` lets tests keep the C kernel's search of plain rows to 0: portable C, 1: SSE2 or NEON, 2: AVX2.
     """
     used = lines = count = 0
     rows = []

@@ -17,6 +17,13 @@ def hash64(values: pa.Array, out: NDArray[np.uint64]) -> None:
     out[:] = [0 if token is None else _murmur128(token, 1, signed_tail=False) >> 64 for token in _hashed_bytes(values)]
 
 
+def add_fingerprints(values: pa.Array, salt: int, sums: NDArray[np.uint64]) -> None:
+    """Add to each sum its value's `hash64`, salted and mixed again. A null or empty value adds nothing."""
+    for row, token in enumerate(_hashed_bytes(values)):
+        if token:
+            sums[row] = (int(sums[row]) + _avalanche(_murmur128(token, 1, signed_tail=False) >> 64 ^ salt)) & _WORD
+
+
 def scala_hash(values: pa.Array, out: NDArray[np.int64]) -> None:
     """Write Scala's signed 32-bit `stringHash` of each value. A null gives 0."""
     out[:] = [0 if token is None else string_hash(token) for token in _hashed_bytes(values)]
