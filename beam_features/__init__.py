@@ -4,6 +4,27 @@
 instant, and only the PTransforms load Beam.
 """
 
-import lazy_loader
+import ast
+import importlib
+from pathlib import Path
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_HOMES = {
+    alias.name: line.module
+    for line in ast.parse(Path(__file__).with_suffix(".pyi").read_bytes()).body
+    for alias in line.names
+}
+"""The module of each public name, or None for a name that is a module."""
+
+# `import *` and `help` load every name that is listed, and must work without scikit-learn.
+__all__ = sorted(_HOMES.keys() - {"sklearn"})
+
+
+def __dir__() -> list[str]:
+    return __all__.copy()
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(f"{__name__}.{_HOMES[name] or name}")
+    return globals().setdefault(name, getattr(module, name) if _HOMES[name] else module)

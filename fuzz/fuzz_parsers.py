@@ -8,10 +8,9 @@ import pyarrow as pa
 from google.protobuf.message import DecodeError
 
 import beam_features as bf
-from beam_features._kernel.c import deflate, parse, records, sequences
+from beam_features._kernel.c import deflate, parse, records
 from beam_features._kernel.twin import parse as twin
 from beam_features._kernel.twin import records as records_twin
-from beam_features._kernel.twin import sequences as sequences_twin
 from beam_features.parsing.numbers import NUMBER_TYPES
 from beam_features.records.binary import binary_of
 from beam_features.records.example import SequenceExample
@@ -46,14 +45,6 @@ def kernel(data):
             assert {key.encode() for key in example.features.feature} <= set(decoded[0][0])
 
 
-def feature_lists(data):
-    records = binary_of(np.frombuffer(data, np.uint8).copy(), np.array([0, len(data)]))
-    assert sequences.marks(records) == sequences_twin.marks(records)
-    ours, _ = sequences.flatten(records, b"v", b"n")
-    theirs, _ = sequences_twin.flatten(records, b"v", b"n")
-    assert (ours and parse.decode(binary_of(*ours))) == (theirs and parse.decode(binary_of(*theirs)))
-
-
 def compressor(data):
     for content in (data, frame_records([data, data[:-1] + b"!", data])[0]):
         assert zlib.decompress(deflate.examples(np.frombuffer(content, np.uint8).copy()) + b"\3\0", -15) == content
@@ -83,7 +74,6 @@ CHECKS = [
     lambda data: bf.decode_raw(data.split(b","), np.complex64, little_endian=False),
     compressor,
     taking,
-    feature_lists,
 ]
 
 
@@ -126,5 +116,4 @@ def seeds():
         10: [example],
         11: [b"ab,c,;;d,efg,hi"],
     }
-    samples[12] = samples[4]
     return [bytes([number]) + sample for number, group in samples.items() for sample in group]

@@ -51,7 +51,7 @@ def members(name, cls):
 
 def describe(name, value):
     if inspect.ismodule(value):
-        for key in sorted(value.__all__):
+        for key in sorted(value.__all__ + ["sklearn"] * (value is bf)):
             if value is bf or key not in bf.__all__:
                 yield from describe(f"{name}.{key}", getattr(value, key))
     elif inspect.isclass(value) and issubclass(value, BaseException):
@@ -83,6 +83,16 @@ def test_every_public_name_is_in_the_manual():
 
 def test_importing_the_package_loads_neither_beam_nor_tensorflow():
     script = "import sys, beam_features; assert not {'apache_beam', 'tensorflow', 'pyarrow'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_help_and_importing_every_name_need_no_extra():
+    script = """
+import pydoc, sys
+sys.modules.update(dict.fromkeys(["sklearn", "scipy", "pandas", "tensorflow", "torch", "onnx"]))
+from beam_features import *
+import beam_features as bf
+assert FeatureSpec and "class ReadCsv" in pydoc.render_doc(bf, renderer=pydoc.plaintext)"""
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

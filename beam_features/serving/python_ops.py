@@ -10,11 +10,11 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
-import farmhash
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from beam_features._kernel import farm
 from beam_features._kernel.twin.hashes import string_hash
 from beam_features.kinds import LABEL, Notation
 from beam_features.ops import Value
@@ -162,7 +162,7 @@ def _function(value: Value) -> Callable[..., Any]:
             edges = _sequence(facts[0])
             return lambda number: bisect_right(edges, number)
         case "hash_bucket":
-            return lambda text: farmhash.fingerprint64(text.encode()) % facts[0]
+            return lambda text: farm.fingerprint_one(text.encode()) % facts[0]
         case "scala_hash":
             return lambda text: string_hash(text.encode())
         case "spelled":
@@ -241,7 +241,5 @@ def _crossed(texts: Sequence[str]) -> int:
 
     crossed = CROSS_SEED
     for text in texts:
-        crossed = fold(
-            fold(crossed ^ CROSS_FACTOR ^ fold(farmhash.fingerprint64(text.encode())) * CROSS_FACTOR & _WORD)
-        )
+        crossed = fold(fold(crossed ^ CROSS_FACTOR ^ fold(farm.fingerprint_one(text.encode())) * CROSS_FACTOR & _WORD))
     return crossed

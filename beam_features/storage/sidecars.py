@@ -63,7 +63,10 @@ def schema(types: Sequence[FeatureType], gaps: Container[str] = ()) -> bytes:
         features.append({"name": STRUCT, "type": "STRUCT", "struct_domain": {"feature": steps}})
     for name in lists:
         tensors[name_beside(name, tensors)] = _ragged([STRUCT, name])
-    message = schema_pb2.Schema(feature=features, tensor_representation_group={"": {"tensor_representation": tensors}})
+    # protobuf 5 takes dicts for messages everywhere but in a map.
+    by_name = {name: schema_pb2.TensorRepresentation(**tensor) for name, tensor in tensors.items()}
+    group = schema_pb2.TensorRepresentationGroup(tensor_representation=by_name)
+    message = schema_pb2.Schema(feature=features, tensor_representation_group={"": group})
     return str(text_format.MessageToString(message, as_utf8=True)).encode()
 
 

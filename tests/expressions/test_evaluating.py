@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-import farmhash
 import numpy as np
 import pyarrow as pa
 import pytest
 
+from beam_features._kernel.twin.farm import fingerprint_one
 from beam_features.batch.fingerprints import key_fingerprints
 from beam_features.expressions.evaluating import compiled
 from beam_features.expressions.parser import parse
@@ -65,7 +65,7 @@ def test_a_time_beyond_the_year_9999_fails(text, x):
 
 
 def fraction(key):
-    return farmhash.fingerprint64(b"hash_fraction\x1f" + key) % 2**53 / 2**53
+    return fingerprint_one(b"hash_fraction\x1f" + key) % 2**53 / 2**53
 
 
 def test_hash_fraction_never_changes():

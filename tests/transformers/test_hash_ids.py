@@ -1,6 +1,6 @@
+import hashlib
 import random
 
-import farmhash
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -11,13 +11,16 @@ from beam_features._kernel.twin import farm as twin
 from tests.transformers.one_column import fit_and_apply
 
 TOKENS = [random.Random(size).randbytes(size) for size in range(400)]
+BY_FARMHASH = "3cb5eb07541dd4544ad8c52e1a13974659215b1994222b0897f29bb0f400c03e"
+"""SHA-256 of the tokens' fingerprints, as pyfarmhash gives them."""
 
 
 @pytest.mark.parametrize("kernel", [farm, twin])
 def test_the_kernel_agrees_with_farmhash_at_every_length(kernel):
     hashes = np.empty(len(TOKENS) + 1, np.uint64)
     kernel.fingerprint64(pa.array([b"left out", *TOKENS, None])[1:], hashes)
-    assert hashes.tolist() == [*map(farmhash.fingerprint64, TOKENS), 0]
+    assert hashlib.sha256(hashes[:-1]).hexdigest() == BY_FARMHASH
+    assert hashes.tolist() == [*map(kernel.fingerprint_one, TOKENS), 0]
 
 
 def test_the_kernel_refuses_an_output_of_the_wrong_size():
@@ -26,7 +29,7 @@ def test_the_kernel_refuses_an_output_of_the_wrong_size():
 
 
 def test_lists_give_lists_of_the_same_ids():
-    a, seven = (farmhash.fingerprint64(text) % 1000 for text in ("a", "7"))
+    a, seven = (twin.fingerprint_one(text) % 1000 for text in (b"a", b"7"))
     assert fit_and_apply(bf.HashBucket(num_buckets=1000), [7, None]) == [seven, -1]
     lists = [None, ["a", None, "7"], []]
     assert fit_and_apply(bf.HashBucket(num_buckets=1000), lists, batch=1) == [None, [a, -1, seven], []]

@@ -57,6 +57,15 @@ static uint64_t longer(const uint8_t *at, size_t size) {
     return mix(mix(v.first, w.first, factor) + fold(y) * K0 + z, mix(v.second, w.second, factor) + x, factor);
 }
 
+static inline uint64_t fingerprint(const uint8_t *at, size_t size) { return size <= 64 ? up_to_64_bytes(at, size) : longer(at, size); }
+
+static PyObject *fingerprint_one(PyObject *self, PyObject *token) {
+    char *bytes;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(token, &bytes, &size)) return NULL;
+    return PyLong_FromUnsignedLongLong(fingerprint((const uint8_t *)bytes, (size_t)size));
+}
+
 static PyObject *fingerprint64(PyObject *self, PyObject *args) {
     PyObject *array;
     Py_buffer out;
@@ -69,8 +78,7 @@ static PyObject *fingerprint64(PyObject *self, PyObject *args) {
         for (int64_t i = 0; i < values.count; i++) {
             size_t size;
             const uint8_t *bytes = strings_get(&values, i, &size);
-            uint64_t hash = !strings_valid(&values, i) ? 0 : size <= 64 ? up_to_64_bytes(bytes, size) : longer(bytes, size);
-            ((uint64_t *)out.buf)[i] = hash;
+            ((uint64_t *)out.buf)[i] = strings_valid(&values, i) ? fingerprint(bytes, size) : 0;
         }
         Py_END_ALLOW_THREADS
     }
@@ -79,5 +87,5 @@ static PyObject *fingerprint64(PyObject *self, PyObject *args) {
     return failed ? NULL : Py_NewRef(Py_None);
 }
 
-static PyMethodDef methods[] = {{"fingerprint64", fingerprint64, METH_VARARGS}, {NULL}};
+static PyMethodDef methods[] = {{"fingerprint64", fingerprint64, METH_VARARGS}, {"fingerprint_one", fingerprint_one, METH_O}, {NULL}};
 KERNEL_MODULE(farm, methods)
