@@ -368,6 +368,7 @@ INLINE int store_column(const Table *table, Py_ssize_t number, const Tile *tile,
             room = column->room;
             used = (size_t)offsets[row + 1];
         } else {
+            prefetch(out + used + 1024); /* For the next tile: there are too many columns for the CPU to follow. */
             memcpy(out + used, at, STEP);
             offsets[row + 1] = (int32_t)(used += size);
         }

@@ -5,10 +5,13 @@
  * entry costs one look-up and gives one match, then the bytes of its value if that is new. One Huffman code,
  * taken from a sample, serves the whole block. Any other bytes are still encoded rightly, only not well.
  *
+ * Entries go through each step a few hundred at a time. The CPU then works on many at once, where one loop
+ * would have it wait for each entry's chain of loads.
+ *
  * This file has no twin: where it is not built, isal compresses every block. */
 #include "kernel.h"
 
-enum { WINDOW = 32768, SAMPLE = 65536, SLOT_BITS = 12, LONGEST_CODE = 12 };
+enum { WINDOW = 32768, SAMPLE = 65536, SLOT_BITS = 12, LONGEST_CODE = 12, PIECES = 256 };
 enum { END = 256, LETTERS = 286, DISTANCES = 30, SYMBOLS = LETTERS + DISTANCES };
 
 typedef struct {
@@ -19,7 +22,22 @@ typedef struct {
     uint16_t bits, size, extra_mask, size_with_extra;
 } Distance;
 
+/* An entry, or the start of a record: `size` bytes, of which the first `head` are likely to recur.
+   8 <= head <= size <= 129. Whatever lies between its match and the next piece is written as literals. */
 typedef struct {
+    uint32_t at, head, size;
+    uint32_t by_head, by_whole; /* First the slots of its two hashes, then the places that those held. */
+    uint32_t length, distance;  /* Of its match. The length is 0 if there is none. */
+} Piece;
+
+typedef struct {
+    uint64_t bits;
+    unsigned size;
+} Bits;
+
+typedef struct {
+    Piece pieces[PIECES + 1]; /* The one after the last has only its `at`. */
+    Bits matches[PIECES], literals[PIECES];
     uint32_t whole[1 << SLOT_BITS], heads[1 << SLOT_BITS]; /* By hash, where an entry, or its head, was last seen. */
     uint32_t counts[SYMBOLS];
     Code codes[SYMBOLS], lengths[130]; /* The latter with their extra bits. */
@@ -64,76 +82,119 @@ static void prepare_matches(Model *model) {
     }
 }
 
-INLINE void put_match(Model *model, Output *out, int counting, uint32_t length, uint32_t distance) {
-    if (counting) {
-        model->counts[END + 1 + symbol_of(length - 3, 2)]++, model->counts[LETTERS + symbol_of(distance - 1, 1)]++;
-        return;
-    }
-    Code first = model->lengths[length];
-    const Distance *second = &model->distances[distance_slot(distance - 1)];
-    uint64_t bits = second->bits | ((distance - 1) & second->extra_mask) << second->size;
-    put(out, first.bits | bits << first.size, first.size + second->size_with_extra);
-}
-
-/* `readable` bytes may be read. Up to four literals are written without a branch on their number. */
-INLINE void put_literals(Model *model, Output *out, int counting, const uint8_t *bytes, size_t count, size_t readable) {
-    if (!counting && count <= 4 && readable >= 4) {
-        uint64_t bits = 0, sizes = 0, size = 0;
-        for (int i = 0; i < 4; i++) {
-            bits |= (uint64_t)model->codes[bytes[i]].bits << size;
-            size += model->codes[bytes[i]].size;
-            sizes |= size << (8 * i + 8);
-        }
-        size = sizes >> 8 * count & 63;
-        put(out, bits & (((uint64_t)1 << size) - 1), (unsigned)size);
-        return;
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (counting) model->counts[bytes[i]]++;
-        else put(out, model->codes[bytes[i]].bits, model->codes[bytes[i]].size);
-    }
-}
-
 INLINE uint64_t mix(uint64_t hash, uint64_t word) { return (hash ^ word) * 0x9e3779b97f4a7c15u; }
 
-/* Writes the `size` bytes at `at`, of which the first `head` are likely to recur. 8 <= head <= size <= 129. */
-INLINE void put_piece(Model *model, Output *out, int counting, const uint8_t *data, uint32_t at, uint32_t head,
-                      uint32_t size, uint32_t total) {
-    const uint8_t *piece = data + at;
-    uint64_t first = load64(piece), last = load64(piece + size - 8);
-    uint64_t hash = mix(mix(0, first), load64(piece + (head < 10 ? 0 : head - 10)));
-    uint32_t *by_head = &model->heads[hash >> (64 - SLOT_BITS)], *by_whole = &model->whole[mix(hash, last) >> (64 - SLOT_BITS)];
-    uint32_t whole = -(uint32_t)((at - *by_whole <= WINDOW) & (load64(data + *by_whole + size - 8) == last));
-    uint32_t from = (*by_whole & whole) | (*by_head & ~whole), length = (size & whole) | (head & ~whole);
-    *by_head = *by_whole = at;
-    uint64_t differs = (load64(data + from) ^ first) | (load64(data + from + length - 8) ^ load64(piece + length - 8));
-    differs |= load64(data + from + (length - 8) / 2) ^ load64(piece + (length - 8) / 2); /* Enough for 24 bytes. */
-    for (uint32_t i = 8; size > 24 && i + 8 < size; i += 8) {
-        uint32_t within = i + 8 < length ? i : 0;
-        differs |= load64(data + from + within) ^ load64(piece + within);
-    }
-    if (differs || at - from - 1 >= WINDOW) length = 0;
-    else put_match(model, out, counting, length, at - from);
-    put_literals(model, out, counting, piece + length, size - length, total - at - length);
+INLINE void note_piece(Piece *piece, const uint8_t *data, uint32_t at, uint32_t head, uint32_t size) {
+    uint64_t hash = mix(mix(0, load64(data + at)), load64(data + at + (head < 10 ? 0 : head - 10)));
+    piece->by_head = (uint32_t)(hash >> (64 - SLOT_BITS));
+    piece->by_whole = (uint32_t)(mix(hash, load64(data + at + size - 8)) >> (64 - SLOT_BITS));
+    piece->at = at;
+    piece->head = head;
+    piece->size = size;
 }
 
-INLINE void put_records(Model *model, Output *out, int counting, const uint8_t *data, uint32_t total) {
-    uint32_t at = 0;
-    memset(model->whole, 0, sizeof model->whole), memset(model->heads, 0, sizeof model->heads);
-    while (total - at >= 16 && load64(data + at) <= total - at - 16) {
-        uint32_t end = at + 12 + (uint32_t)load64(data + at), start = at + 14;
-        while (start < end && start < at + 17 && data[start - 1] > 127) start++; /* Past the length of `features`. */
-        if (start <= end) put_piece(model, out, counting, data, at, start - at, start - at, total), at = start;
-        while (end - at >= 10) {
-            uint32_t size = 2u + data[at + 1], head = 10u + data[at + 3];
-            if (size < 10 || size > 129 || size > end - at) break;
-            put_piece(model, out, counting, data, at, head < size ? head : size, size, total);
-            at += size;
-        }
-        put_literals(model, out, counting, data + at, end + 4 - at, total - at);
-        at = end + 4;
+INLINE void look_up(Model *model, Piece *piece) {
+    uint32_t *by_head = &model->heads[piece->by_head], *by_whole = &model->whole[piece->by_whole];
+    piece->by_head = *by_head;
+    piece->by_whole = *by_whole;
+    *by_head = *by_whole = piece->at;
+}
+
+INLINE void find_match(Piece *piece, const uint8_t *data) {
+    const uint8_t *here = data + piece->at;
+    uint32_t size = piece->size;
+    int ends_alike = load64(data + piece->by_whole + size - 8) == load64(here + size - 8);
+    uint32_t whole = 0 - (uint32_t)((piece->at - piece->by_whole <= WINDOW) & ends_alike);
+    uint32_t from = (piece->by_whole & whole) | (piece->by_head & ~whole), length = (size & whole) | (piece->head & ~whole);
+    const uint8_t *there = data + from;
+    uint32_t last = length - 8;
+    uint64_t differs = (load64(there) ^ load64(here)) | (load64(there + last / 2) ^ load64(here + last / 2)) |
+                       (load64(there + last) ^ load64(here + last));
+    for (uint32_t i = 8; size > 24 && i + 8 < size; i += 8) {
+        uint32_t within = i < last ? i : 0;
+        differs |= load64(there + within) ^ load64(here + within);
     }
-    put_literals(model, out, counting, data + at, total - at, total - at);
+    piece->distance = piece->at - from;
+    piece->length = differs || piece->distance - 1 >= WINDOW ? 0 : length;
+}
+
+INLINE Bits match_bits(const Model *model, const Piece *piece) {
+    if (!piece->length) return (Bits){0, 0};
+    Code first = model->lengths[piece->length];
+    const Distance *second = &model->distances[distance_slot(piece->distance - 1)];
+    uint64_t bits = second->bits | ((piece->distance - 1) & second->extra_mask) << second->size;
+    return (Bits){first.bits | bits << first.size, first.size + second->size_with_extra};
+}
+
+/* Of up to four literals, without a branch on their number. Four bytes must be readable. */
+INLINE Bits literal_bits(const Model *model, const uint8_t *bytes, uint32_t count) {
+    uint64_t bits = 0;
+    uint8_t sizes[5] = {0};
+    for (int i = 0; i < 4; i++) {
+        bits |= (uint64_t)model->codes[bytes[i]].bits << sizes[i];
+        sizes[i + 1] = (uint8_t)(sizes[i] + model->codes[bytes[i]].size);
+    }
+    return (Bits){bits & (((uint64_t)1 << sizes[count]) - 1), sizes[count]};
+}
+
+/* Without an output, symbols are only counted. */
+INLINE void put_literals(Model *model, Output *out, const uint8_t *data, uint32_t at, uint32_t stop) {
+    for (; at < stop; at++) {
+        if (out) put(out, model->codes[data[at]].bits, model->codes[data[at]].size);
+        else model->counts[data[at]]++;
+    }
+}
+
+/* Writes the bytes from `start` to `stop`, in which the first `count` pieces lie. */
+INLINE void put_pieces(Model *model, Output *out, const uint8_t *data, int count, uint32_t start, uint32_t stop) {
+    Piece *pieces = model->pieces;
+    pieces[count].at = stop;
+    put_literals(model, out, data, start, pieces[0].at);
+    for (int i = 0; i < count; i++) look_up(model, &pieces[i]);
+    for (int i = 0; i < count; i++) find_match(&pieces[i], data);
+    for (int i = 0; !out && i < count; i++) {
+        if (pieces[i].length) {
+            model->counts[END + 1 + symbol_of(pieces[i].length - 3, 2)]++;
+            model->counts[LETTERS + symbol_of(pieces[i].distance - 1, 1)]++;
+        }
+        put_literals(model, NULL, data, pieces[i].at + pieces[i].length, pieces[i + 1].at);
+    }
+    for (int i = 0; out && i < count; i++) {
+        uint32_t rest = pieces[i].at + pieces[i].length, left = pieces[i + 1].at - rest;
+        model->matches[i] = match_bits(model, &pieces[i]);
+        model->literals[i] = literal_bits(model, data + rest, left < 4 ? left : 4); /* A checksum follows each piece. */
+    }
+    for (int i = 0; out && i < count; i++) {
+        Bits match = model->matches[i], literals = model->literals[i];
+        uint32_t rest = pieces[i].at + pieces[i].length + 4, next = pieces[i + 1].at;
+        put(out, match.bits, match.size);
+        put(out, literals.bits, literals.size);
+        put_literals(model, out, data, rest, next);
+    }
+}
+
+INLINE void put_records(Model *model, Output *out, const uint8_t *data, uint32_t total) {
+    uint32_t record = 0, written = 0;
+    int count = 0;
+    memset(model->whole, 0, sizeof model->whole);
+    memset(model->heads, 0, sizeof model->heads);
+    while (total - record >= 16 && load64(data + record) <= total - record - 16) {
+        uint32_t at = record, end = at + 12 + (uint32_t)load64(data + at), size = 14;
+        while (at + size < end && size < 17 && data[at + size - 1] > 127) size++; /* Past the length of `features`. */
+        for (uint32_t head = size; size >= 10 && size <= 129 && size <= end - at;) {
+            if (count == PIECES) {
+                put_pieces(model, out, data, count, written, at);
+                written = at;
+                count = 0;
+            }
+            note_piece(&model->pieces[count++], data, at, head < size ? head : size, size);
+            at += size;
+            size = 2u + data[at + 1]; /* At the record's end these bytes are its checksum, and the loop stops. */
+            head = 10u + data[at + 3];
+        }
+        record = end + 4;
+    }
+    put_pieces(model, out, data, count, written, total);
 }
 
 static uint32_t reversed(uint32_t bits, unsigned size) {
@@ -167,14 +228,14 @@ static void choose_codes(const uint32_t *counts, int symbols, Code *codes) {
 
 INLINE size_t put_stream(Model *model, const uint8_t *data, uint32_t total, uint8_t *start) {
     Output out = {start, 0, 0};
-    put_records(model, &out, 1, data, total < SAMPLE ? total : SAMPLE);
+    put_records(model, NULL, data, total < SAMPLE ? total : SAMPLE);
     choose_codes(model->counts, LETTERS, model->codes);
     choose_codes(model->counts + LETTERS, DISTANCES, model->codes + LETTERS);
     prepare_matches(model);
     put(&out, 4 | (LETTERS - 257) << 3 | (DISTANCES - 1) << 8 | 15 << 13, 17 + 9);
     for (int s = 0; s < 16; s++) put(&out, 4, 3);
     for (int s = 0; s < SYMBOLS; s++) put(&out, reversed(model->codes[s].size, 4), 4);
-    put_records(model, &out, 0, data, total);
+    put_records(model, &out, data, total);
     put(&out, model->codes[END].bits, model->codes[END].size + 3); /* A full flush is an empty stored block: */
     put(&out, 0, -out.size & 7);                                   /* its header, the rest of the byte, */
     put(&out, 0xffff0000u, 32);                                    /* and its length, plain and inverted. */

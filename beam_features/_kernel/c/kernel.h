@@ -92,7 +92,13 @@ static inline int strings_check(const Strings *strings) {
     if (strings->offsets.len / (strings->wide ? 8 : 4) <= end) return refuse("too few string offsets");
     if (strings->validity.buf && strings->validity.len < (end + 7) / 8) return refuse("too few validity bits");
     int wrong = strings_offset(strings, 0) < 0 || strings_offset(strings, strings->count) > strings->data.len;
-    for (int64_t i = 0; i < strings->count; i++) wrong |= strings_offset(strings, i) > strings_offset(strings, i + 1);
+    if (strings->wide) { /* A loop for each width, so that the compiler can use vectors. */
+        const int64_t *offsets = strings->offsets.buf;
+        for (int64_t i = strings->first; i < end; i++) wrong |= offsets[i] > offsets[i + 1];
+    } else {
+        const int32_t *offsets = strings->offsets.buf;
+        for (int64_t i = strings->first; i < end; i++) wrong |= offsets[i] > offsets[i + 1];
+    }
     return wrong ? refuse("string offsets are out of order or out of range") : 0;
 }
 

@@ -54,6 +54,22 @@ INLINE void prefetch(const void *at) { _mm_prefetch((const char *)at, _MM_HINT_T
 #error "The kernel needs GCC, Clang or Microsoft's compiler for x86-64; elsewhere the twin serves."
 #endif
 
+/* Zeroed memory that will be read at random, to be given to `free`. Huge pages spare most look-ups of its addresses. */
+#ifdef __linux__
+#include <string.h>
+#include <sys/mman.h>
+static inline void *allocate_scattered(size_t size) {
+    const size_t huge_page = 2 << 20;
+    if (size % huge_page) return calloc(size, 1);
+    void *memory = aligned_alloc(huge_page, size);
+    if (!memory) return NULL;
+    madvise(memory, size, MADV_HUGEPAGE); /* Only advice: it may fail. */
+    return memset(memory, 0, size);
+}
+#else
+static inline void *allocate_scattered(size_t size) { return calloc(size, 1); }
+#endif
+
 /* What the CPU that runs us has, found when a module is imported. `avx2` includes BMI1, BMI2, POPCNT and PCLMUL. */
 static struct {
     int crc32c, bmi2, avx2;

@@ -77,7 +77,7 @@ static int reserve(Table *table, size_t more) {
     while (2 * (table->count + more) > slots) slots *= 2;
     if (slots / 2 >= UINT32_MAX || enlarge(&table->offsets, (slots / 2 + 1) * 8) || enlarge(&table->counts, slots / 2 * 8))
         return -1;
-    Slot *fresh = calloc(slots, sizeof(Slot));
+    Slot *fresh = allocate_scattered(slots * sizeof(Slot));
     if (!fresh) return -1;
     free(table->slots);
     table->slots = fresh, table->mask = slots - 1, table->offsets[0] = 0;
