@@ -21,7 +21,7 @@ from beam_features.cli.job_arguments import job_options
 from beam_features.cli.preparing import Prepared
 from beam_features.cli.progress import Progress
 from beam_features.cli.quiet import mute_other_writers, without_logs
-from beam_features.cli.start_up import OWNS_PROCESS, loading_modules
+from beam_features.cli.start_up import BEAM_CONNECTORS, OWNS_PROCESS, keep_freed_memory, loading_modules
 from beam_features.cli.summary import RunSummary, Status, collecting_warnings
 from beam_features.cli.terminal import say
 from beam_features.engine.ledger import Ledger
@@ -51,6 +51,7 @@ def command(file: str, overrides: Overrides, as_json: bool, verbose: bool, beam_
     Beam's own options, such as --runner, follow the job file. Without them it runs on this machine.
     """
     started = time.monotonic()
+    keep_freed_memory(click.get_current_context())
     redirected = sys.stdout is not sys.__stdout__ or sys.stderr is not sys.__stderr__
     muting = click.get_current_context().obj == OWNS_PROCESS and not (verbose or redirected)
     terminal = mute_other_writers() if muting else sys.stderr
@@ -103,7 +104,8 @@ def _run(
         # Local files are checked before Beam is imported. A store can be reached only once Beam has its options.
         for_dataflow = re.search(r"--runner[= ]\S*dataflow", " ".join(beam_arguments), re.IGNORECASE)
         checked = _check_files(job) if job.is_local and not for_dataflow else None
-        with loading_modules(click.get_current_context()):
+        stays_here = checked and job.input_paths and not beam_arguments
+        with loading_modules(click.get_current_context(), without=BEAM_CONNECTORS if stays_here else ()):
             from beam_features.beam.launch import Launch
             from beam_features.beam.progress import listening
             from beam_features.beam.runner_check import check_runner

@@ -1,22 +1,61 @@
-"""Loading modules quickly."""
+"""Starting quickly: what the command may do because the process is its own, and no code of the user's runs in it."""
 
+import ctypes
 import gc
-from collections.abc import Iterator
+import sys
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 import click
 
 OWNS_PROCESS = "owns the process"
 """The context's object when the process ends with the command, which may then change it for good."""
+BEAM_CONNECTORS = (
+    "apache_beam.io.aws.s3filesystem",
+    "apache_beam.io.azure.blobstoragefilesystem",
+    "apache_beam.io.gcp.bigquery",
+    "apache_beam.io.gcp.gcsfilesystem",
+    "apache_beam.io.hadoopfilesystem",
+)
+"""Beam imports these if it can. With the clouds' clients installed, they double the time that importing it takes."""
+_TRIM_THRESHOLD = -1
+_MMAP_THRESHOLD = -3
+
+
+class _Refusal:
+    """An import hook by which some modules seem not to be installed."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        self._names = names
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name in self._names:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 
 
 @contextmanager
-def loading_modules(context: click.Context) -> Iterator[None]:
-    """Modules live as long as the process. Searching them for garbage would add a sixth to a small job."""
+def loading_modules(context: click.Context, without: Collection[str] = ()) -> Iterator[None]:
+    """Modules live as long as the process. Searching them for garbage would add a sixth to a small job.
+
+    Args:
+        without: Optional modules that libraries would load for nothing. They can still be imported afterwards.
+    """
+    owns_process = context.obj == OWNS_PROCESS
+    refusal = _Refusal(without if owns_process else ())
+    sys.meta_path.insert(0, refusal)
     gc.disable()
     try:
         yield
-        if context.obj == OWNS_PROCESS:
+        if owns_process:
             gc.freeze()
     finally:
         gc.enable()
+        sys.meta_path.remove(refusal)
+
+
+def keep_freed_memory(context: click.Context) -> None:
+    """glibc would hand each batch's memory back to the system, and the next batch would fault it in page by page."""
+    if context.obj == OWNS_PROCESS and sys.platform == "linux":
+        if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+            set_option(_MMAP_THRESHOLD, 32 << 20)
+            set_option(_TRIM_THRESHOLD, 64 << 20)

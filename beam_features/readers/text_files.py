@@ -14,7 +14,7 @@ from beam_features.files.spans import Span, expect
 from beam_features.limits import MOST_ROW_BYTES
 from beam_features.readers.reader import Split
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 HEAD_BYTES = 256 << 10
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save it as CSV",
@@ -240,6 +240,10 @@ class Lines:
         self.offset += size
         self.line += lines
         self._fresh = bool(size and self.data)
+
+    def want_more(self) -> None:
+        """The next `fill` adds to the data, if the file has more."""
+        self._fresh = False
 
     def skip_to(self, line: int) -> None:
         while self.line < line and self.fill():

@@ -20,7 +20,8 @@ from beam_features.readers.text_files import Head, Lines, TextFile, TextSplit
 
 _BLOCK_BYTES = 1 << 20
 """A file may be cut after the last record of each such block."""
-_SPLITS_IN_STRETCH = 2
+_SPLITS_IN_STRETCH = 8
+"""Each scan first works out the file's layout, which takes as long as scanning two splits."""
 _LARGEST_LAST_SPLIT = 1.25
 """As a multiple of the size of a split."""
 

@@ -85,10 +85,17 @@ class CompressionCodec:
 
     def compress_block(self, data: bytes | memoryview) -> bytes:
         """Raw deflate that ends in a full flush, so that it inflates alone and any other block may follow it."""
+        return self.block_compressor(data)(data)
+
+    def block_compressor(self, data: bytes | memoryview) -> Callable[[bytes | memoryview], bytes]:
+        """`compress_block` for all the blocks that this data is cut into. One trial serves them all."""
         if self.name == "none":
-            return bytes(data)
+            return bytes
         if self.level == 1 and deflate and _beats_isal(deflate.examples, data):
-            return deflate.examples(data)
+            return deflate.examples
+        return self._by_library
+
+    def _by_library(self, data: bytes | memoryview) -> bytes:
         library = isal_zlib if self.level == 1 else zlib_ng
         compressor = library.compressobj(self.level, wbits=WINDOW_BITS[RAW])
         return b"".join([compressor.compress(data), compressor.flush(library.Z_FULL_FLUSH)])

@@ -87,10 +87,11 @@ class Spool:
 
     def _write(self, framed: Framed) -> None:
         data = memoryview(framed.data)
+        compress = self._codec.block_compressor(data)
         marks = np.linspace(0, len(data), max(1, round(len(data) / BLOCK_BYTES)) + 1)
         for first, last in itertools.pairwise(sorted(set(np.searchsorted(framed.offsets, marks).tolist()))):
             content = data[framed.offsets[first] : framed.offsets[last]]
-            address = self._files.append(self._codec.compress_block(content))
+            address = self._files.append(compress(content))
             largest = int(np.diff(framed.offsets[first : last + 1]).max()) - FRAME_BYTES
             digest = self._codec.digest(content)
             self._blocks.append(SpooledBlock((*framed.order, first), address, last - first, digest, largest))

@@ -45,10 +45,8 @@ INLINE uint64_t hash64_of(const Strings *values, int64_t start, size_t size) {
 
 static void add_salted(const Strings values, uint64_t salt, uint64_t *restrict sums) {
     for (int64_t i = 0; i < values.count; i++) {
-        int64_t start = strings_offset(&values, i);
-        size_t size = (size_t)(strings_offset(&values, i + 1) - start);
-        uint64_t counts = (size > 0) & strings_valid(&values, i);
-        sums[i] += avalanche(hash64_of(&values, start, size) ^ salt) & (0 - counts);
+        size_t size = strings_size(&values, i);
+        sums[i] += avalanche(hash64_of(&values, strings_offset(&values, i), size) ^ salt) & (0 - (uint64_t)(size != 0));
     }
 }
 

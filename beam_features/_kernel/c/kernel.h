@@ -72,6 +72,14 @@ static inline const uint8_t *strings_get(const Strings *strings, int64_t i, size
     return *size ? (const uint8_t *)strings->data.buf + start : (const uint8_t *)"";
 }
 
+/* A null has the size 0. Nulls fall at random, so no branch asks. */
+static inline size_t strings_size(const Strings *strings, int64_t i) {
+    size_t size = (size_t)(strings_offset(strings, i + 1) - strings_offset(strings, i));
+    if (!strings->validity.buf) return size;
+    i += strings->first;
+    return size & (0 - (size_t)(((const uint8_t *)strings->validity.buf)[i >> 3] >> (i & 7) & 1));
+}
+
 /* A text of up to 8 bytes as one word, with zeros after it. It takes no branch on the size, but near the data's end. */
 static inline uint64_t strings_word(const Strings *strings, int64_t start, size_t size) {
     uint64_t word = 0;

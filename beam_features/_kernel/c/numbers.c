@@ -178,7 +178,7 @@ INLINE Py_ssize_t read_each(const Strings strings, Marks marks, Job job, uint8_t
     Py_ssize_t unread = 0;
     for (int64_t i = 0; i < strings.count; i++, out += 8) {
         int64_t start = strings_offset(&strings, i), whole = 0;
-        size_t size = (size_t)(strings_offset(&strings, i + 1) - start) * (size_t)strings_valid(&strings, i);
+        size_t size = strings_size(&strings, i);
         int state = UNREAD;
         if (job != TIMES && size <= 8 && strings.data.len - start >= 8)
             state = read_short_whole((const uint8_t *)strings.data.buf + start, size, &whole);

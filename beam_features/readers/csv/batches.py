@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -59,23 +59,30 @@ class _CsvText:
     records: Indices
     dialect: Dialect
     null_values: Sequence[str]
-    kept: Sequence[tuple[str, Cells]] | None
-    """The batch's columns, if it has them all."""
+    known: Mapping[int, Cells]
+    """The batch's columns that need not be read again, by their place in the file."""
+    has_only_rows: bool
 
     def named_columns(self, start: int, count: int) -> Sequence[tuple[str, Cells]]:
-        return [(name, column[start : start + count]) for name, column in self.kept or self._as_text]
+        return [(name, self._columns[at][start : start + count]) for at, name in enumerate(self.dialect.names)]
 
     @cached_property
-    def _as_text(self) -> Sequence[tuple[str, Cells]]:
-        text = b"".join(self.data[start:stop] + b"\n" for start, stop in self.records[:, :LINE].tolist())
+    def _columns(self) -> Mapping[int, Cells]:
         dialect = self.dialect
-        keep = b"\1" * len(dialect.names)
+        places = range(len(dialect.names))
+        others = [at for at in places if at not in self.known]
+        if not others:
+            return self.known
+        text = self.data
+        if not self.has_only_rows:
+            text = b"".join(text[start:stop] + b"\n" for start, stop in self.records[:, :LINE].tolist())
+        keep = bytes(at not in self.known for at in places)
         parts: list[CsvBlock] = []
         while text or not parts:
             parts.append(read_cells(text, True, dialect.syntax, keep, BATCH_ROWS, dialect.shape, self.null_values))
             text = text[parts[-1].size :]
         columns = [pa.concat_arrays(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)]
-        return list(zip(dialect.names, columns, strict=True))
+        return {**self.known, **dict(zip(others, columns, strict=True))}
 
 
 def read_split(
@@ -97,6 +104,8 @@ def read_split(
         lines.advance(cells.size, cells.lines)
         if not cells.size:
             continue
+        if len(lines.data) < cells.size:  # Each batch has a fixed cost, so the rest waits for the next block.
+            lines.want_more()
         rows = _Rows(split, options, data[: cells.size], line, cells, names)
         if lines.text.encoding:  # Until then, all has been ASCII.
             rows.check_text()
@@ -135,6 +144,8 @@ class _Rows:
         self.line = line
         self.names = names
         self.columns = cells.columns
+        self.converted: set[str] = set()
+        self.record_count = len(cells.records)
         states = cells.records[:, STATE]
         self.records = cells.records[states == ROW] if states.any() else cells.records
         self.empty_lines = [] if options.skip_empty_rows else (cells.records[states == EMPTY, LINE] + line).tolist()
@@ -176,6 +187,7 @@ class _Rows:
         for name, kind in (self.options.column_types or {}).items():
             for at in map(self.names.index, near_matches(name, self.names)[:1]):
                 text = self.columns[at]
+                self.converted.add(self.names[at])
                 self.columns[at], failures = column_type(kind).read(text, notations.of(name))
                 for row in failures.keys() - failed.keys():
                     bad_row = self._bad_row(self.records[row], failures[row])
@@ -186,14 +198,19 @@ class _Rows:
 
     def batch(self, order: tuple[int, ...], spelling: Spelling, guesses: tuple[str, ...]) -> Batch:
         dialect = self.split.dialect
-        every = list(zip(self.names, self.columns, strict=True)) if self.options.columns is None else None
+        read = set(self.names)
+        places = [at for at, name in enumerate(dialect.names) if name in read]
+        known = dict(zip(places, self.columns, strict=True))
+        if self.options.columns is not None:
+            known = {at: column for at, column in known.items() if dialect.names[at] not in self.converted}
+        has_only_rows = len(self.records) == self.record_count
         origin = Origin(
             self.split.file.path,
             self.records[:, LINE] + self.line,
             order=order,
             spelling=spelling,
             guesses=(*guesses, *dialect.guesses, *self.guesses),
-            whole=_CsvText(self.data, self.records, dialect, self.options.null_values, every),
+            whole=_CsvText(self.data, self.records, dialect, self.options.null_values, known, has_only_rows),
             has_schema=True,
             may_hold_padding=bool(dialect.syntax.quote) and dialect.syntax.quote.encode() in self.data,
         )
