@@ -20,6 +20,7 @@ BEAM_CONNECTORS = (
 """Beam imports these if it can. With the clouds' clients installed, they double the time that importing it takes."""
 _TRIM_THRESHOLD = -1
 _MMAP_THRESHOLD = -3
+_YOUNG_SEARCHES_PER_FULL = 100
 
 
 class _Refusal:
@@ -48,6 +49,8 @@ def loading_modules(context: click.Context, without: Collection[str] = ()) -> It
         yield
         if owns_process:
             gc.freeze()
+            # So do a plan's objects. With thousands of columns, searching all objects as often takes a fifth of a job.
+            gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_SEARCHES_PER_FULL)
     finally:
         gc.enable()
         sys.meta_path.remove(refusal)
