@@ -15,7 +15,7 @@ from beam_features.files.spans import Span, expect
 from beam_features.limits import MOST_ROW_BYTES
 from beam_features.readers.reader import Split
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 HEAD_BYTES = 256 << 10
 _COLUMNS_IN_BLOCK = 200
 _NOT_TEXT = {
@@ -244,6 +244,10 @@ class Lines:
         self.offset += size
         self.line += lines
         self._fresh = bool(size and self.data)
+
+    def want_more(self) -> None:
+        """The next `fill` adds to the data, if the file has more."""
+        self._fresh = False
 
     def skip_to(self, line: int) -> None:
         while self.line < line and self.fill():

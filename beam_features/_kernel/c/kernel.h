@@ -8,14 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
-#error "The kernel assumes a little-endian machine; elsewhere the twin serves."
-#endif
+#include "platform.h"
 
 /* Defines the module `name` with the given method table. */
 #define KERNEL_MODULE(name, methods)                                                             \
     static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, #name, NULL, -1, methods};    \
-    PyMODINIT_FUNC PyInit_##name(void) { return PyModule_Create(&definition); }
+    PyMODINIT_FUNC PyInit_##name(void) {                                                         \
+        detect_cpu();                                                                            \
+        return PyModule_Create(&definition);                                                     \
+    }
 
 /* Sets a ValueError and returns -1. */
 static inline int refuse(const char *message) {
@@ -71,6 +72,22 @@ static inline const uint8_t *strings_get(const Strings *strings, int64_t i, size
     return *size ? (const uint8_t *)strings->data.buf + start : (const uint8_t *)"";
 }
 
+/* A null has the size 0. Nulls fall at random, so no branch asks. */
+static inline size_t strings_size(const Strings *strings, int64_t i) {
+    size_t size = (size_t)(strings_offset(strings, i + 1) - strings_offset(strings, i));
+    if (!strings->validity.buf) return size;
+    i += strings->first;
+    return size & (0 - (size_t)(((const uint8_t *)strings->validity.buf)[i >> 3] >> (i & 7) & 1));
+}
+
+/* A text of up to 8 bytes as one word, with zeros after it. It takes no branch on the size, but near the data's end. */
+static inline uint64_t strings_word(const Strings *strings, int64_t start, size_t size) {
+    uint64_t word = 0;
+    if (strings->data.len - start >= 8) word = load64((const uint8_t *)strings->data.buf + start);
+    else if (size) memcpy(&word, (const uint8_t *)strings->data.buf + start, size);
+    return word & ~(UINT64_MAX << 4 * size << 4 * size); /* In two halves, since C cannot shift by 64. */
+}
+
 static inline void strings_close(Strings *strings) {
     PyBuffer_Release(&strings->validity);
     PyBuffer_Release(&strings->offsets);
@@ -83,7 +100,13 @@ static inline int strings_check(const Strings *strings) {
     if (strings->offsets.len / (strings->wide ? 8 : 4) <= end) return refuse("too few string offsets");
     if (strings->validity.buf && strings->validity.len < (end + 7) / 8) return refuse("too few validity bits");
     int wrong = strings_offset(strings, 0) < 0 || strings_offset(strings, strings->count) > strings->data.len;
-    for (int64_t i = 0; i < strings->count; i++) wrong |= strings_offset(strings, i) > strings_offset(strings, i + 1);
+    if (strings->wide) { /* A loop for each width, so that the compiler can use vectors. */
+        const int64_t *offsets = strings->offsets.buf;
+        for (int64_t i = strings->first; i < end; i++) wrong |= offsets[i] > offsets[i + 1];
+    } else {
+        const int32_t *offsets = strings->offsets.buf;
+        for (int64_t i = strings->first; i < end; i++) wrong |= offsets[i] > offsets[i + 1];
+    }
     return wrong ? refuse("string offsets are out of order or out of range") : 0;
 }
 
