@@ -8,15 +8,11 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-LABEL_BYTES = 100
-CELLS = 5_000_000
-ROWS_IN_SMALL_FILE = 10
 
-
-def labels(folder, count):
+def labels(folder, count, size):
     """Each label occurs once."""
     random = np.random.default_rng(0)
-    letters = random.integers(ord("a"), ord("z") + 1, (count, LABEL_BYTES + 1), np.uint8)
+    letters = random.integers(ord("a"), ord("z") + 1, (count, size + 1), np.uint8)
     letters[:, -1] = ord("\n")
     (folder / "input/labels.csv").write_bytes(b"label\n" + letters.tobytes())
     write_job(folder / "job.yaml", {"column": "label", "transformer": "Vocabulary"})
@@ -31,12 +27,11 @@ def keys(folder, count):
     write_job(folder / "TargetEncoder.yaml", {"column": "key", "transformer": "TargetEncoder", "target": "sold"})
 
 
-def columns(folder, count):
-    write_csv(folder / "input/columns.csv", table_for_job(folder, count, CELLS // count))
+def columns(folder, count, cells):
+    write_csv(folder / "input/columns.csv", table_for_job(folder, count, cells // count))
 
 
-def files(folder, count, rows=None):
-    rows = rows or count * ROWS_IN_SMALL_FILE
+def files(folder, count, rows):
     table = table_for_job(folder, 4, rows)
     for number in range(count):
         write_csv(folder / f"input/{number:05}.csv", table.slice(number * rows // count, rows // count))

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import on_engines
+from growth import Growth
 
 HERE = Path(__file__).parent
 WORK = HERE.parent / "out/bench"
@@ -267,6 +268,16 @@ def vocabulary(rows):
     show("Vocabulary", measure(PYTHON, HERE / "vocabulary.py", 20 * rows))
 
 
+def growth(rows):
+    GROWTH.columns(5 * rows)
+    GROWTH.files(rows // 100)
+    GROWTH.keys(rows)
+
+
+def large_vocabulary(rows):
+    GROWTH.labels(3 * rows)
+
+
 def days(_):
     seconds = show("A day's CPU seconds", measure(PYTHON, HERE / "days.py", WORK / "days"))
     ratio("day 300 over day 30, under a window", seconds["window, day 300"] / seconds["window, day 30"], "1")
@@ -286,6 +297,7 @@ def show(title, measured):
     return printed
 
 
+GROWTH = Growth(WORK, job, measure, ratio)
 ON_ONE_MACHINE = [
     w,
     mixed,
@@ -301,9 +313,10 @@ ON_ONE_MACHINE = [
     stores,
     families,
     vocabulary,
+    growth,
     days,
 ]
-PARTS = {part.__name__: part for part in [*ON_ONE_MACHINE, large_rows, engines, kafka]}
+PARTS = {part.__name__: part for part in [*ON_ONE_MACHINE, large_rows, engines, large_vocabulary, kafka]}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -234,7 +234,8 @@ class ExtractFeatures(TakesInput):
             self._keep_ids.by_reference(pipeline) if isinstance(self._keep_ids, GivenSettings) else self._keep_ids
         )
         fit = Fit(self._plan, self._policy, self._selection, self._history)
-        done = run_fit(runner, fit, Earlier(keep_ids, self._history), partial(_complete, self._loader, self._history))
+        complete = partial(_complete, self._loader, self._history, runner.spill_file)
+        done = run_fit(runner, fit, Earlier(keep_ids, self._history), complete)
         slices = flat_step(lambda item: [unpack_value(item[1])] if item[0] == _SLICE else []).with_output_types(Slice)
         known = flat_step(lambda item: [item] if item[0] == ONLY else []).with_output_types(Packed)
         period = flat_step(lambda item: [item[1]] if item[0] == _PERIOD else []).with_output_types(bytes)
@@ -270,7 +271,9 @@ def _request(plan: Plan, selection: RowSelection) -> tuple[Needs, Mapping[str, N
     return needs_of(plan, selection, fitting=False), plan.learned.columns
 
 
-def _complete(loader: SettingsLoader, history: History | None, completed: Completed) -> Iterator[Item]:
+def _complete(
+    loader: SettingsLoader, history: History | None, spill_file: str | None, completed: Completed
+) -> Iterator[Item]:
     fitted = FittedSpec(completed.plan)
     messages = fit_warnings(completed.plan)
     if completed.newcomers:
@@ -283,7 +286,7 @@ def _complete(loader: SettingsLoader, history: History | None, completed: Comple
     if history:
         yield _PERIOD, completed.saved_in(history, fitted.to_json())
     yield ONLY, completed.files
-    yield from ((_SLICE, one) for one in loader.hand_on(fitted))
+    yield from ((_SLICE, one) for one in loader.hand_on(fitted, spill_file))
 
 
 def _notes_on(features: Features) -> Seen:

@@ -18,6 +18,7 @@ from beam_features.beam.coding import pack_value, packed_chunks, unpack_value
 from beam_features.beam.memory import note_moved
 from beam_features.beam.progress import report_progress
 from beam_features.beam.slicing import Slice, Slices, fetched, sliced
+from beam_features.beam.spilling import spill_file_for, spilled_value, unspilled_value
 from beam_features.beam.steps import StatelessFn, in_global_window
 from beam_features.runner import Accumulator, Item, Key
 
@@ -48,13 +49,17 @@ class OnBeam:
         return self._pipeline | "Start" >> beam.Impulse()
 
     @cached_property
+    def spill_file(self) -> str | None:
+        return spill_file_for(self._pipeline)
+
+    @cached_property
     def _unwindowed(self) -> "beam.PCollection[Part]":
         return in_global_window(self._parts, "Unwindow")
 
     def fold(
         self, label: str, start: Callable[[Any], Accumulator], known: "beam.PCollection[Packed] | None"
     ) -> "beam.PCollection[Packed]":
-        step = _Fold(start, self.passes)
+        step = _Fold(start, self.passes, self.spill_file)
         self.passes += 1
         return self._unwindowed | label >> beam.ParDo(step, as_side_input(known)).with_output_types(Packed)
 
@@ -68,7 +73,7 @@ class OnBeam:
         large: bool = False,
     ) -> "beam.PCollection[Packed]":
         groups = items | f"{label}Group" >> beam.GroupByKey()
-        step = beam.ParDo(_ByKey(function, large), as_side_input(known), self._slices_of.get(items))
+        step = beam.ParDo(_ByKey(function, large, self.spill_file), as_side_input(known), self._slices_of.get(items))
         if not large:
             return groups | label >> step.with_output_types(Packed)
         results, slices = groups | label >> step.with_outputs(_SLICES, main="results")
@@ -88,11 +93,11 @@ class OnBeam:
         return self.start | label >> step.with_output_types(Packed)
 
 
-def packed_items(items: Iterable[Item]) -> Iterator[Packed]:
+def packed_items(items: Iterable[Item], spill_file: str | None = None) -> Iterator[Packed]:
     for key, value in items:
         packed = pack_value(value)
         note_moved(len(packed))
-        yield key, packed
+        yield key, spilled_value(packed, spill_file)
 
 
 def unpacked_items(items: Iterable[Packed]) -> Iterator[Item]:
@@ -101,7 +106,7 @@ def unpacked_items(items: Iterable[Packed]) -> Iterator[Item]:
 
 def _whole(packed: bytes, slices: Slices) -> Any:
     note_moved(len(packed))
-    value = unpack_value(packed)
+    value = unspilled_value(packed)
     return fetched(value.address, slices) if isinstance(value, _Sliced) else value
 
 
@@ -123,30 +128,34 @@ class KnowingFn(StatelessFn):
 
 
 class _Fold(KnowingFn):
-    def __init__(self, start: Callable[[Any], Accumulator], pass_number: int) -> None:
+    def __init__(self, start: Callable[[Any], Accumulator], pass_number: int, spill_file: str | None) -> None:
         super().__init__()
         self._start = start
         self._pass_number = pass_number
+        self._spill_file = spill_file
 
     def start_bundle(self) -> None:
         self._accumulator: Accumulator | None = None
 
     def process(self, part: Part, known: Packed | None) -> Iterator[Packed]:
         self._accumulator = self._accumulator or self._start(self.value_of(known))
-        yield from packed_items(self._accumulator.add(part))
+        yield from packed_items(self._accumulator.add(part), self._spill_file)
         report_progress(self._pass_number, part.stored_bytes)
 
     def finish_bundle(self) -> Iterator[WindowedValue]:
         if self._accumulator:
-            yield from map(GlobalWindows.windowed_value, packed_items(self._accumulator.close()))
+            yield from map(GlobalWindows.windowed_value, packed_items(self._accumulator.close(), self._spill_file))
         self._accumulator = None
 
 
 class _ByKey(KnowingFn):
-    def __init__(self, function: Callable[[Key, Iterable[Any], Any], Iterable[Item]], large: bool) -> None:
+    def __init__(
+        self, function: Callable[[Key, Iterable[Any], Any], Iterable[Item]], large: bool, spill_file: str | None
+    ) -> None:
         super().__init__()
         self._function = function
         self._large = large
+        self._spill_file = spill_file
 
     def process(self, group: tuple[Key, Iterable[bytes]], known: Packed | None, slices: Any) -> Iterator[Any]:
         key, values = group
@@ -155,7 +164,7 @@ class _ByKey(KnowingFn):
             chunks = packed_chunks(result)
             if self._large and sum(map(len, chunks)) > _MOST_UNSLICED:
                 address = f"{key}/{number}"  # The same in every attempt, since a runner may make each output anew.
-                yield from (TaggedOutput(_SLICES, one) for one in sliced(address, chunks))
+                yield from (TaggedOutput(_SLICES, one) for one in sliced(address, chunks, self._spill_file))
                 yield result_key, pack_value(_Sliced(address))
             else:
                 yield result_key, b"".join(chunks)

@@ -64,12 +64,12 @@ class SettingsLoader:
             return self._loaded(fit_id, lambda: self._with_code(fetched(_PLAN, settings)))
         return self._loaded(settings, lambda: known or self.parse(text_of(settings)))
 
-    def hand_on(self, fitted: FittedSpec) -> Iterator[Slice]:
+    def hand_on(self, fitted: FittedSpec, spill_file: str | None) -> Iterator[Slice]:
         """The slices of `FittedHere`. Steps in this process will not need to fetch them."""
         fit_id = uuid.uuid4().bytes
         self._loaded(fit_id, lambda: fitted)
         yield _FIT_ID, fit_id
-        yield from sliced(_PLAN, packed_chunks(replace(fitted.plan, nodes={})))
+        yield from sliced(_PLAN, packed_chunks(replace(fitted.plan, nodes={})), spill_file)
 
     def _with_code(self, plan: Plan) -> FittedSpec:
         assert self.spec

@@ -9,7 +9,9 @@ import pickle
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
+from beam_features.beam.coding import pack_value
 from beam_features.beam.memory import note_moved
+from beam_features.beam.spilling import spilled_value, unspilled_value
 
 SLICE_BYTES = 2 << 20
 
@@ -18,7 +20,7 @@ Slices: TypeAlias = Mapping[str, Iterable[bytes]]
 """A PCollection of slices, as `AsMultiMap` gives it."""
 
 
-def sliced(address: str, chunks: Iterable[memoryview]) -> Iterator[Slice]:
+def sliced(address: str, chunks: Iterable[memoryview], spill_file: str | None) -> Iterator[Slice]:
     """Of what `packed_chunks` gave. They come one at a time, so that no array is copied whole."""
     numbers = itertools.count()
     held = bytearray()
@@ -26,11 +28,11 @@ def sliced(address: str, chunks: Iterable[memoryview]) -> Iterator[Slice]:
         for start in range(0, len(chunk), SLICE_BYTES):
             held += chunk[start : start + SLICE_BYTES]
             if len(held) >= SLICE_BYTES:
-                yield f"{address}/{next(numbers)}", bytes(held)
+                yield f"{address}/{next(numbers)}", spilled_value(pack_value(held), spill_file)
                 note_moved(len(held))
                 held.clear()
     if held:
-        yield f"{address}/{next(numbers)}", bytes(held)
+        yield f"{address}/{next(numbers)}", spilled_value(pack_value(held), spill_file)
 
 
 def fetched(address: str, slices: Slices) -> Any:
@@ -46,7 +48,7 @@ class _SliceReader(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._coming))
+        self._rest = self._rest or memoryview(unspilled_value(next(self._coming)))
         size = min(len(buffer), len(self._rest))
         buffer[:size] = self._rest[:size]
         self._rest = self._rest[size:]

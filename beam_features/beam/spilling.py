@@ -1,11 +1,12 @@
-"""Keeping rows on disk while they wait for a fit. Beam's local runner would hold them in memory, four times over."""
+"""Keeping rows and summaries on disk while they wait. Beam's local runner would hold them four times over."""
 
 import tempfile
 import threading
 import uuid
+import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.runners.direct.direct_runner import BundleBasedDirectRunner, SwitchingDirectRunner
@@ -44,9 +45,13 @@ class _SpillFile:
     def release_one(self) -> None:
         with self._lock:
             self._waiting -= 1
-            if self._file and not self._waiting:
-                self._file.close()
-                self._file = None
+            if not self._waiting:
+                self.close()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
 
 
 _files: dict[str, _SpillFile] = {}
@@ -73,12 +78,33 @@ class _SpilledRows(Part):
         _files[self.file].release_one()
 
 
+class _SpilledValue(NamedTuple):
+    file: str
+    start: int
+    size: int
+
+
 def spill_file_for(pipeline: beam.Pipeline) -> str | None:
     if not isinstance(pipeline.runner, _LOCAL_RUNNERS):
         return None
     name = uuid.uuid4().hex
     _files[name] = _SpillFile()
+    weakref.finalize(pipeline, lambda: _files.pop(name).close())
     return name
+
+
+def spilled_value(packed: bytes, file: str | None) -> bytes:
+    """What is to travel for a packed value. It stays in the file until the pipeline is gone."""
+    if file not in _files or len(packed) < _SMALL_BYTES:
+        return packed
+    return pack_value(_SpilledValue(file, _files[file].append(packed), len(packed)))
+
+
+def unspilled_value(packed: bytes) -> Any:
+    value = unpack_value(packed)
+    if isinstance(value, _SpilledValue):
+        return unpack_value(_files[value.file].read(value.start, value.size))
+    return value
 
 
 def spilled(part: Part, file: str | None) -> Part:

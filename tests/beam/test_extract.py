@@ -237,9 +237,11 @@ def test_the_graph_is_the_same_for_10_columns_and_for_1000_and_for_stateless_ste
 
 
 def test_a_vocabulary_is_cut_before_it_is_gathered(monkeypatch, tmp_path):
-    sizes, pack = [], runner.pack_value
+    sizes, pack = [], runner.packed_chunks
     monkeypatch.setattr(fitting, "FLUSH_BYTES", 100_000)
-    monkeypatch.setattr(runner, "pack_value", lambda value: sizes.append(len(packed := pack(value))) or packed)
+    monkeypatch.setattr(
+        runner, "packed_chunks", lambda value: sizes.append(sum(map(len, chunks := pack(value)))) or chunks
+    )
     tokens = [f"t{n}" for n in range(60_000)] + ["t7", "t7", "t59999"]
     save([pa.table({"c": tokens})], bf.FeatureSpec().optional("c", bf.Vocabulary(top_k=3)), tmp_path)
     assert bf.FittedSpec.load(tmp_path).inverse("c", [0, 1, 2]) == ["t7", "t59999", "t0"]

@@ -55,3 +55,18 @@ def test_the_hashes_equal_featrans(shared):
         hashes.scala_hash(pa.array([vector["text"]]), out)
         hashes.hyperloglog(pa.array([vector["text"]]), registers)
         assert (out[0], registers[vector["hll_register"]]) == (vector["hash"], vector["hll_rank"])
+
+
+@pytest.mark.parametrize("kernel", [table, twin_table])
+@given(tokens, tokens, st.integers(0, 400))
+def test_a_table_gives_the_same_whatever_buffer_is_lent_to_it_and_leaves_that_unchanged(kernel, first, later, size):
+    values = pa.array(first, pa.binary())
+    buffer = values.buffers()[2]
+    before = buffer.to_pybytes()
+    counted = kernel.create(buffer[: size or None])
+    kernel.add(counted, values, None)
+    kernel.add(counted, pa.array(later, pa.binary()), None)
+    expected = Counter(token for token in first + later if token is not None)
+    _, data, counts = kernel.contents(counted)
+    assert (data, np.frombuffer(counts, np.int64).tolist()) == (b"".join(expected), list(expected.values()))
+    assert buffer.to_pybytes() == before
