@@ -18,7 +18,7 @@ import math
 import types
 import typing
 import uuid
-from collections.abc import Callable, KeysView, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
@@ -145,27 +145,46 @@ def dump_versioned(value: object, version: int, *, indent: int | None = None) ->
     return json.dumps({"version": version, **to_plain(value)}, indent=indent, allow_nan=False) + "\n"
 
 
-def encode_versioned(value: object, version: int) -> bytes:
-    """The bytes of `dump_versioned`. Long arrays of labels are written in pieces, and never held as Python strings."""
-    mark = uuid.uuid4().hex
-    arrays: list[pa.Array] = []
+class LongDocument:
+    """The bytes of `dump_versioned`. Long arrays of labels are turned into text only piece by piece, as it is read."""
 
-    def put_off(labels: pa.Array) -> object:
-        if len(labels) <= _LABELS_AT_ONCE:
-            return to_plain(labels)
-        arrays.append(labels)
-        return [mark]
+    def __init__(self, value: object, version: int) -> None:
+        mark = uuid.uuid4().hex
+        self._arrays: list[pa.Array] = []
 
-    outline = json.dumps({"version": version, **to_plain(value, put_off)}, allow_nan=False) + "\n"
-    first, *between = outline.split(f'"{mark}"')
-    document = io.BytesIO()
-    document.write(first.encode())
-    for labels, following in zip(arrays, between, strict=True):
-        for start in range(0, len(labels), _LABELS_AT_ONCE):
-            items = json.dumps(to_plain(labels[start : start + _LABELS_AT_ONCE]))[1:-1]
-            document.write(f"{', ' if start else ''}{items}".encode())
-        document.write(following.encode())
-    return document.getvalue()
+        def put_off(labels: pa.Array) -> object:
+            if len(labels) <= _LABELS_AT_ONCE:
+                return to_plain(labels)
+            self._arrays.append(labels)
+            return [mark]
+
+        outline = json.dumps({"version": version, **to_plain(value, put_off)}, allow_nan=False) + "\n"
+        self._around_arrays = outline.encode().split(f'"{mark}"'.encode())
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter([self._whole]) if "_whole" in vars(self) else self._pieces()
+
+    def __bytes__(self) -> bytes:
+        """They are kept, since a stream asks for them in every window."""
+        return self._whole
+
+    @functools.cached_property
+    def _whole(self) -> bytes:
+        whole = io.BytesIO()
+        whole.writelines(self._pieces())
+        return whole.getvalue()
+
+    def _pieces(self) -> Iterator[bytes]:
+        for before, labels in zip(self._around_arrays, self._arrays, strict=False):
+            yield before
+            for start in range(0, len(labels), _LABELS_AT_ONCE):
+                items = json.dumps(to_plain(labels[start : start + _LABELS_AT_ONCE]))[1:-1]
+                yield f"{', ' if start else ''}{items}".encode()
+        yield self._around_arrays[-1]
+
+
+def pieces_of(content: bytes | LongDocument) -> Iterable[bytes]:
+    return [content] if isinstance(content, bytes) else content
 
 
 def load_versioned(

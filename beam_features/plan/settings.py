@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from beam_features import files
 from beam_features.errors import SettingsError
 from beam_features.files import shared_sidecars
-from beam_features.plain import encode_versioned, load_versioned
+from beam_features.plain import LongDocument, load_versioned
 from beam_features.plan.long_labels import with_long_labels, without_long_labels
 from beam_features.plan.plan import Plan
 from beam_features.plan.stored import VERSION, StoredPlan, stored_form, with_shared_labels
@@ -21,8 +21,8 @@ _OURS = re.compile(r'[\ufeff\s]*\{\s*"')
 _FEATRANS = re.compile(r"[\ufeff\s]*\[\s*(?:\{\s*\"|\]\s*$)")
 
 
-def dump_settings(plan: Plan) -> bytes:
-    return encode_versioned(stored_form(plan, is_fitted=True), VERSION)
+def dump_settings(plan: Plan) -> LongDocument:
+    return LongDocument(stored_form(plan, is_fitted=True), VERSION)
 
 
 def parse_settings(text: str | bytes, where: str) -> StoredPlan:

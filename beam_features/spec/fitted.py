@@ -21,6 +21,7 @@ from beam_features.engine.policy import RowPolicy
 from beam_features.errors import SettingsError, UsageError, require, suggest
 from beam_features.offsets import Numbers
 from beam_features.parsing.list_forms import ListForm
+from beam_features.plain import LongDocument
 from beam_features.plan.loading import load_plan
 from beam_features.plan.naming import Layout, Naming
 from beam_features.plan.nodes import ColumnNode, CrossNode, ExpressionNode, FunctionNode, StepNode
@@ -79,15 +80,15 @@ class FittedSpec(Planned):
 
     def to_json(self) -> str:
         """The text of the settings file."""
-        return self._json.decode()
+        return bytes(self._json).decode()
 
     @cached_property
-    def _json(self) -> bytes:
+    def _json(self) -> LongDocument:
         return dump_settings(self._plan)
 
     def save(self, path: files.PathLike) -> None:
         """Write the settings file."""
-        files.replace_bytes(files.absolute(path), self._json)
+        files.replace_bytes(files.absolute(path), bytes(self._json))
 
     @classmethod
     def from_featran(
@@ -217,8 +218,8 @@ def plan_of(spec: object) -> Plan:
     return spec.plan
 
 
-def settings_file_of(fitted: FittedSpec) -> bytes:
-    """As `to_json`, without a second copy."""
+def settings_file_of(fitted: FittedSpec) -> LongDocument:
+    """As `to_json`, but it need never be in memory whole."""
     return fitted._json
 
 

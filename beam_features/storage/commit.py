@@ -15,6 +15,7 @@ from typing import NamedTuple
 from beam_features import files
 from beam_features.errors import BeamFeaturesError, DataSetExistsError, StorageError
 from beam_features.files.in_use import is_abandoned
+from beam_features.plain import LongDocument
 from beam_features.storage import names, placement
 from beam_features.storage.claim import Claim, ClaimedFolder, StoredClaim
 from beam_features.storage.conditions import require_conditions
@@ -34,7 +35,7 @@ class Draft(NamedTuple):
 
     manifest: Manifest
     staged: Mapping[str, StagedFile]
-    sidecars: Mapping[str, bytes]
+    sidecars: Mapping[str, bytes | LongDocument]
 
 
 def begin(

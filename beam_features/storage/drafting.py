@@ -8,6 +8,7 @@ import crc32c
 
 from beam_features.engine.concerns import drift_warnings, fit_warnings
 from beam_features.engine.tally import Tally
+from beam_features.plain import LongDocument, pieces_of
 from beam_features.plan.gaps import gap_keys
 from beam_features.records.columns import FeatureKind
 from beam_features.records.feature_lists import list_name
@@ -54,7 +55,8 @@ def draft(shards: Iterable[StagedShard], contents: DataSetContents, options: Sav
     records = count_records(shards)
     fitted = contents.fitted
     tally = contents.tally
-    described = {names.INDEX: Index({shard.name: shard.blocks for shard in shards}).to_json().encode()}
+    index = Index({shard.name: shard.blocks for shard in shards})
+    described: dict[str, bytes | LongDocument] = {names.INDEX: index.to_json().encode()}
     fields = fitted.plan.fields if fitted else []
     shares = {entry.name: tally.shares(entry) for entry in fields}
     gaps = _gaps(contents, shares, records)
@@ -74,7 +76,7 @@ def draft(shards: Iterable[StagedShard], contents: DataSetContents, options: Sav
     beside = {idx_path_of(shard.name): shard.keys for shard in shards if shard.keys}
     beside |= {f"{names.BAD_ROWS}/rows-{number:05d}.jsonl": file for number, file in enumerate(contents.set_aside)}
     stored = [StoredFile(name, file.size, file.crc32c) for name, file in beside.items()]
-    stored += [StoredFile(name, len(content), crc32c.crc32c(content)) for name, content in described.items()]
+    stored += [_as_stored(name, content) for name, content in described.items()]
     warnings = [*fit_warnings(fitted.plan), *drift_warnings(fitted.plan, tally)] if fitted else []
     if contents.split and not records:
         warnings.append(f'The split "{contents.split}" has 0 rows.')
@@ -99,6 +101,15 @@ def draft(shards: Iterable[StagedShard], contents: DataSetContents, options: Sav
         largest_record=max((shard.largest_record for shard in shards), default=0),
     )
     return Draft(manifest, {shard.name: shard.file for shard in shards} | beside, described)
+
+
+def _as_stored(name: str, content: bytes | LongDocument) -> StoredFile:
+    size = 0
+    checksum = 0
+    for piece in pieces_of(content):
+        size += len(piece)
+        checksum = crc32c.crc32c(piece, checksum)
+    return StoredFile(name, size, checksum)
 
 
 def _gaps(contents: DataSetContents, shares: Mapping[str, Mapping[str, float]], records: int) -> set[str]:

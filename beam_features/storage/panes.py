@@ -43,7 +43,8 @@ def seal(staging: Staging, draft: Draft) -> SealedPane:
     folder = files.join(staging.root, manifest.split or "", f"{manifest.window}_{mark[:12]}")
     listed = {file.name: file for file in manifest.files}
     staged = dict(draft.staged)
-    for name, content in draft.sidecars.items():
+    for name, sidecar in draft.sidecars.items():
+        content = bytes(sidecar)
         if name in _SHARED_ABOVE and len(content) > _SHARED_ABOVE[name]:
             pointer = shared_sidecars.share(folder, name, content)
             listed[name] = StoredFile(name + shared_sidecars.SUFFIX, len(pointer), crc32c(pointer))

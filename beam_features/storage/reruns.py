@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from beam_features import files
-from beam_features.plain import PackedFloats, field_types
+from beam_features.plain import LongDocument, PackedFloats, field_types
 from beam_features.storage import names
 from beam_features.storage.manifest import Manifest
 from beam_features.storage.spool import Framed
@@ -20,14 +20,16 @@ def sum_of_checksums(framed: Framed) -> int:
     return int(from_each_byte[framed.offsets[1:] - 4].sum(dtype=np.uint64))
 
 
-def has_same_rows(folder: str, committed: Manifest, new: Manifest, new_sidecars: Mapping[str, bytes]) -> bool:
+def has_same_rows(
+    folder: str, committed: Manifest, new: Manifest, new_sidecars: Mapping[str, bytes | LongDocument]
+) -> bool:
     if committed.rows != new.rows:
         return False
     if names.SETTINGS in new_sidecars:
         settings = files.read_bytes(files.join(folder, names.SETTINGS))
         # Rows that are bundled in another way give a fit, and so records, that differ by rounding.
-        if settings != new_sidecars[names.SETTINGS]:
-            return _is_close(json.loads(settings), json.loads(new_sidecars[names.SETTINGS]))
+        if settings != (new_settings := bytes(new_sidecars[names.SETTINGS])):
+            return _is_close(json.loads(settings), json.loads(new_settings))
     return committed.records_sum == new.records_sum
 
 

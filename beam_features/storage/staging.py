@@ -16,6 +16,7 @@ import crc32c
 from beam_features import files
 from beam_features.errors import StorageError
 from beam_features.files.in_use import InUse
+from beam_features.plain import LongDocument, pieces_of
 from beam_features.storage import names
 
 RUN = "[0-9a-f]{32}"
@@ -56,9 +57,10 @@ class Staging:
     def __reduce__(self) -> tuple[type["Staging"], tuple[str, str]]:
         return Staging, (self.root, self.run)
 
-    def write(self, content: bytes, name: str | None = None) -> StagedFile:
+    def write(self, content: bytes | LongDocument, name: str | None = None) -> StagedFile:
         with self.create(name=name) as writer:
-            writer.write(content)
+            for piece in pieces_of(content):
+                writer.write(piece)
         return writer.staged
 
     def paths(self) -> set[str]:

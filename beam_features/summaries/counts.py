@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from beam_features._kernel.twin.table import Table
 
 _Packed: TypeAlias = tuple[bytes | pa.Buffer, bytes, bytes]
-"""Distinct labels end to end, their int64 sizes, and their int64 counts.
+"""Distinct labels end to end, their int32 sizes, and their int64 counts.
 
 Each step of a fit has 64 parts, and plain bytes are ten times cheaper than arrays to cut, pickle and join.
 """
@@ -70,7 +70,7 @@ class Counts(Summary):
         """The distinct labels and their counts, in no particular order."""
         if self._packed:
             labels, sizes, counts = self._packed
-            return binary_of(labels, offsets_of(np.frombuffer(sizes, np.int64))), np.frombuffer(counts, np.int64)
+            return binary_of(labels, offsets_of(np.frombuffer(sizes, np.int32))), np.frombuffer(counts, np.int64)
         offsets, data, counts = table.contents(self._counted())
         return binary_of(data, offsets), np.frombuffer(counts, np.int64)
 
@@ -78,7 +78,7 @@ class Counts(Summary):
         """The distinct labels and their counts, by falling count, ties by rising bytes."""
         labels, counts = self.items()
         both = pa.record_batch([labels, counts], ["label", "count"])
-        order = pc.sort_indices(both, [("count", "descending"), ("label", "ascending")]).to_numpy()
+        order = pc.sort_indices(both, [("count", "descending"), ("label", "ascending")]).to_numpy().view(np.int64)
         return take_strings([labels], order), counts[order]  # Arrow's take grows by doubling, so needs more memory.
 
     def top(self, count: int | None, min_count: int = 1) -> "Counts":
@@ -140,7 +140,7 @@ class Counts(Summary):
 def _pack(labels: pa.Array, counts: NDArray[np.int64]) -> _Packed:
     """Of a `large_binary` array that is no slice of another."""
     sizes = pc.binary_length(labels).to_numpy()
-    return (labels.buffers()[2] or b"")[: sizes.sum()], sizes.tobytes(), counts.tobytes()
+    return (labels.buffers()[2] or b"")[: sizes.sum()], sizes.astype(np.int32).tobytes(), counts.tobytes()
 
 
 def _unpacked(packed: _Packed, dropped: int, listed: bool) -> Counts:
@@ -168,11 +168,12 @@ def partitioned_counts(summary: Counts, count: int) -> dict[int, Counts]:
     order, spans = grouped(parts_of_labels(labels, count))
     data, sizes, numbers = _pack(labels.take(order), counts[order])
     text = memoryview(data)
-    offsets = offsets_of(np.frombuffer(sizes, np.int64))
+    offsets = offsets_of(np.frombuffer(sizes, np.int32))
     parts = {}
     for part, span in spans.items():
-        words = slice(8 * span.start, 8 * span.stop)
-        packed = bytes(text[offsets[span.start] : offsets[span.stop]]), sizes[words], numbers[words]
+        start = span.start
+        stop = span.stop
+        packed = bytes(text[offsets[start] : offsets[stop]]), sizes[4 * start : 4 * stop], numbers[8 * start : 8 * stop]
         parts[part] = _unpacked(packed, 0, summary.listed)
     parts[min(parts)].dropped = summary.dropped
     return parts

@@ -1,15 +1,21 @@
 import json
 import random
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from crc32c import crc32c
 
 import beam_features as bf
 from beam_features import plain
 from beam_features.plan import long_labels
+from beam_features.storage import drafting
+from beam_features.storage.manifest import StoredFile
+from beam_features.storage.options import SaveOptions
 from beam_features.storage.reruns import _is_close
+from beam_features.storage.staging import Staging
 from beam_features.transformers import target
 
 BITS = [b'"', b", ", b'", "', b"]", b"\\", b"\xff", "é".encode(), b"a", b'"state": {"labels": [']
@@ -43,6 +49,15 @@ def test_labels_that_are_written_and_read_in_pieces_are_plain_json(seed):
     assert [one.to_pylist() for one in lists.values()] == [labels, labels[::-1]]
     for spelled in text, json.dumps(json.loads(text), indent=1), json.dumps(json.loads(text), ensure_ascii=False):
         assert labels_of(bf.FittedSpec.from_json(spelled)) == [labels, labels[::-1]]
+
+
+def test_settings_that_are_staged_in_pieces_have_their_size_and_checksum(tmp_path):
+    fitted = bf.FeatureSpec().optional("a", bf.Vocabulary(values=odd_labels(0))).fit([{"a": "x"}])
+    made = drafting.draft([], drafting.DataSetContents(fitted), SaveOptions())
+    staged = Staging(str(tmp_path)).write(made.sidecars["_feature_settings.json"])
+    content = Path(staged.path).read_bytes()
+    assert content.decode() == fitted.to_json()
+    assert StoredFile("_feature_settings.json", len(content), crc32c(content)) in made.manifest.files
 
 
 def test_a_shared_vocabulary_gets_its_long_list_in_every_step():
