@@ -11,16 +11,19 @@ where a frozen transformer needs a tuple, and has no form for bytes that are sto
 import base64
 import dataclasses
 import functools
+import io
 import itertools
 import json
 import math
 import types
 import typing
-from collections.abc import Callable, KeysView, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from beam_features.errors import BeamFeaturesError, suggest
 
@@ -30,6 +33,7 @@ Tokens = Annotated[pa.Array, "tokens"]
 
 _NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf, "NaN": math.nan}
 _LONGEST_RANGE = 2**24
+_LABELS_AT_ONCE = 10_000
 _DESCRIPTIONS = {int: "a whole number", float: "a number", str: "text", bool: "true or false", bytes: "bytes"}
 
 
@@ -42,8 +46,23 @@ class MismatchError(BeamFeaturesError, ValueError):
         self.path = path
 
 
-def to_plain(value: object) -> Any:
-    """The value as dicts, lists, strings, finite numbers, booleans and None."""
+@dataclasses.dataclass(frozen=True)
+class PackedFloats:
+    """For very many floats. Their digits take three times as long to parse as the labels beside them."""
+
+    float64_base64: str
+    """Little-endian."""
+
+    @classmethod
+    def of(cls, values: NDArray[np.float64]) -> "PackedFloats":
+        return cls(base64.b64encode(values.astype("<f8").tobytes()).decode())
+
+    def values(self) -> NDArray[np.float64]:
+        return np.frombuffer(base64.b64decode(self.float64_base64, validate=True), "<f8")
+
+
+def to_plain(value: object, of_labels: Callable[[pa.Array], Any] | None = None) -> Any:
+    """The value as dicts, lists, strings, finite numbers, booleans and None. `of_labels` takes over Arrow arrays."""
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, bool | int | str):
@@ -58,9 +77,12 @@ def to_plain(value: object) -> Any:
     if hasattr(value, "__to_plain__"):
         return value.__to_plain__()
     if dataclasses.is_dataclass(value):
-        return {field.name: to_plain(getattr(value, field.name)) for field in dataclasses.fields(value) if field.init}
+        names = (field.name for field in dataclasses.fields(value) if field.init)
+        return {name: to_plain(getattr(value, name), of_labels) for name in names}
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: to_plain(item) for key, item in value.items()}
+        return {key: to_plain(item, of_labels) for key, item in value.items()}
+    if isinstance(value, pa.Array) and of_labels:
+        return of_labels(value)
     if isinstance(value, pa.Array):
         try:
             return value.cast(pa.large_string()).to_numpy(zero_copy_only=False).tolist()
@@ -75,7 +97,7 @@ def to_plain(value: object) -> Any:
         kinds = {str, int}
         if set(map(type, value)) <= kinds:  # A vocabulary, without a call for each label.
             return list(value)
-        return [item if type(item) in kinds else to_plain(item) for item in value]
+        return [item if type(item) in kinds else to_plain(item, of_labels) for item in value]
     if hasattr(value, "__array__"):  # A pandas Series or Index.
         return to_plain(np.asarray(value))
     raise MismatchError(f"a {type(value).__name__} cannot be stored as plain data.")
@@ -106,7 +128,7 @@ def from_plain(annotation: Any, plain: Any) -> Any:
     if hasattr(annotation, "__from_plain__"):
         return annotation.__from_plain__(plain)
     if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
-        return annotation(**_fields(annotation, plain))
+        return annotation(**fields_from_plain(annotation, plain))
     container = origin or annotation
     if container in (dict, Mapping):
         item_type = arguments[1] if arguments else Any
@@ -121,6 +143,48 @@ def from_plain(annotation: Any, plain: Any) -> Any:
 def dump_versioned(value: object, version: int, *, indent: int | None = None) -> str:
     """A stored document: the fields of a dataclass, after the version of its format."""
     return json.dumps({"version": version, **to_plain(value)}, indent=indent, allow_nan=False) + "\n"
+
+
+class LongDocument:
+    """The bytes of `dump_versioned`. Long arrays of labels are turned into text only piece by piece, as it is read."""
+
+    def __init__(self, value: object, version: int) -> None:
+        mark = uuid.uuid4().hex
+        self._arrays: list[pa.Array] = []
+
+        def put_off(labels: pa.Array) -> object:
+            if len(labels) <= _LABELS_AT_ONCE:
+                return to_plain(labels)
+            self._arrays.append(labels)
+            return [mark]
+
+        outline = json.dumps({"version": version, **to_plain(value, put_off)}, allow_nan=False) + "\n"
+        self._around_arrays = outline.encode().split(f'"{mark}"'.encode())
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter([self._whole]) if "_whole" in vars(self) else self._pieces()
+
+    def __bytes__(self) -> bytes:
+        """They are kept, since a stream asks for them in every window."""
+        return self._whole
+
+    @functools.cached_property
+    def _whole(self) -> bytes:
+        whole = io.BytesIO()
+        whole.writelines(self._pieces())
+        return whole.getvalue()
+
+    def _pieces(self) -> Iterator[bytes]:
+        for before, labels in zip(self._around_arrays, self._arrays, strict=False):
+            yield before
+            for start in range(0, len(labels), _LABELS_AT_ONCE):
+                items = json.dumps(to_plain(labels[start : start + _LABELS_AT_ONCE]))[1:-1]
+                yield f"{', ' if start else ''}{items}".encode()
+        yield self._around_arrays[-1]
+
+
+def pieces_of(content: bytes | LongDocument) -> Iterable[bytes]:
+    return [content] if isinstance(content, bytes) else content
 
 
 def load_versioned(
@@ -160,7 +224,7 @@ def _expect(kind: Any, description: str, plain: Any) -> Any:
     return plain
 
 
-def _fields(cls: type, plain: Any) -> dict[str, Any]:
+def fields_from_plain(cls: type, plain: Any) -> dict[str, Any]:
     """The checked constructor arguments of a dataclass."""
     known = field_types(cls)
     for key in _expect(dict, "a mapping", plain):
@@ -233,6 +297,8 @@ def _array(arguments: tuple[Any, ...], items: list[Any]) -> Any:
 
 
 def _tokens(plain: Any) -> pa.Array:
+    if isinstance(plain, pa.Array):  # It was read in pieces.
+        return plain
     if not set(map(type, _expect(list, "a list", plain))) <= {str}:
         plain = _sequence(list, (bytes,), plain)
     return pa.array(plain, pa.binary())

@@ -21,11 +21,12 @@ from beam_features.engine.policy import RowPolicy
 from beam_features.errors import SettingsError, UsageError, require, suggest
 from beam_features.offsets import Numbers
 from beam_features.parsing.list_forms import ListForm
+from beam_features.plain import LongDocument
 from beam_features.plan.loading import load_plan
 from beam_features.plan.naming import Layout, Naming
 from beam_features.plan.nodes import ColumnNode, CrossNode, ExpressionNode, FunctionNode, StepNode
 from beam_features.plan.plan import Plan, Planned, SpecOutputs
-from beam_features.plan.settings import dump_settings, parse_settings, read_settings
+from beam_features.plan.settings import dump_settings, parse_for_loading, read_settings
 from beam_features.records.example import Example
 from beam_features.records.merging import Collision
 
@@ -79,15 +80,15 @@ class FittedSpec(Planned):
 
     def to_json(self) -> str:
         """The text of the settings file."""
-        return self._json
+        return bytes(self._json).decode()
 
     @cached_property
-    def _json(self) -> str:
+    def _json(self) -> LongDocument:
         return dump_settings(self._plan)
 
     def save(self, path: files.PathLike) -> None:
         """Write the settings file."""
-        files.replace_bytes(files.absolute(path), self.to_json().encode())
+        files.replace_bytes(files.absolute(path), bytes(self._json))
 
     @classmethod
     def from_featran(
@@ -217,16 +218,23 @@ def plan_of(spec: object) -> Plan:
     return spec.plan
 
 
+def settings_file_of(fitted: FittedSpec) -> LongDocument:
+    """As `to_json`, but it need never be in memory whole."""
+    return fitted._json
+
+
 def _exporter(extra: str, module: str) -> ModuleType:
     require(find_spec(extra), f'This export needs {extra}: pip install "beam-features[{extra}]".')
     return import_module(f"beam_features.serving.{module}")
 
 
 def _loaded(text: str | bytes, spec: Planned | None, subset: bool, where: str) -> Plan:
-    if text.lstrip()[:1] in ("[", b"["):
+    if isinstance(text, bytes):
+        text = text.decode("utf-8-sig", "replace")
+    if text.lstrip().startswith("["):
         raise SettingsError(f"{where} looks like Featran's. Read it with FittedSpec.from_featran.")
     given = None if spec is None else plan_of(spec)
-    return load_plan(parse_settings(text, where), given, subset=subset, where=where)
+    return load_plan(parse_for_loading(text, where), given, subset=subset, where=where)
 
 
 def _spec_meant(plan: Plan, wanted: int | str | Planned) -> SpecOutputs:
