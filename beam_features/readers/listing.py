@@ -62,7 +62,8 @@ def summed_up(passed_over: Iterable[Mapping[str, Counter[str]]]) -> PassedOver:
 def _reason(name: str, coverage: covering.Coverage, note_extensions: frozenset[str]) -> str:
     """Empty for a file that counts."""
     last = posixpath.basename(name)
-    is_period = name.endswith(".json") and f"{name.removesuffix('.json')}/{names.SETTINGS}" in coverage.hidden
+    of_summaries = (posixpath.join(posixpath.dirname(name), mark) for mark in (names.SETTINGS, "_order.json"))
+    is_period = name.endswith(".json") and all(mark in coverage.hidden for mark in of_summaries)
     if is_period or _SHARD.fullmatch(last) or _SUMMARY.fullmatch(last):
         return OUTPUT
     return NOT_DATA if is_note(name, note_extensions) else ""
