@@ -56,6 +56,8 @@ bench: engines ## Measure beside plain Beam, tf.Transform, TensorFlow and scikit
 	$(UV) venv -q --allow-existing -p .venv .tools/streaming
 	$(UV) pip install -q -p .tools/streaming mosaicml-streaming==0.13.0 torch==2.13.0
 	bash .ci/peers/s3.sh
+	$(UV) venv -q --allow-existing -p .venv .tools/frames
+	$(UV) pip install -q -p .tools/frames polars==2.2.0 duckdb==2.0.1
 	$(BIN)/python benchmarks/run.py $(BENCH)
 
 fuzz: .venv/installed ## Fuzz the parsers and readers under AddressSanitizer, for SECONDS each

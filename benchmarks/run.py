@@ -25,6 +25,7 @@ WORK = HERE.parent / "out/bench"
 PYTHON, COMMAND = sys.executable, Path(sys.executable).with_name("beam-features")
 TFT_PYTHON = HERE.parent / ".tools/tft/bin/python"
 STREAMING_PYTHON = HERE.parent / ".tools/streaming/bin/python"
+FRAMES_PYTHON = HERE.parent / ".tools/frames/bin/python"
 SHUFFLE = "  shuffle: 1\n"
 CORES = sorted(os.sched_getaffinity(0))
 
@@ -56,7 +57,7 @@ def job(title, rows, *command, runs=3, cores=None, out="output", flags=()):
         shutil.rmtree(WORK / out, ignore_errors=True)
         results.append(measure(*command, WORK / out, *flags, cores=cores))
     cpu, wall, megabytes = (sorted(result[figure] for result in results)[runs // 2] for figure in range(3))
-    size = sum(shard.stat().st_size for shard in (WORK / out).glob("part-*")) / rows
+    size = sum(shard.stat().st_size for shard in (WORK / out).rglob("part-*")) / rows
     print(f"{title:<44}{cpu:7.1f} s CPU{wall:7.1f} s wall{megabytes:7.0f} MB{size:6.0f} bytes per row", flush=True)
     return Measured(cpu, wall, megabytes, size=size)
 
@@ -97,7 +98,7 @@ def w(rows):
     tft = job("W in tf.Transform", rows, TFT_PYTHON, HERE / "peer_tft.py", clicks(rows), runs=1)
     after = ours("W, default settings, a third time", rows, clicks(rows))
     # The machine's speed drifts, so each peer is set against our runs on both sides of it.
-    ratio("tf.Transform over ours", 2 * tft.cpu / (between.cpu + after.cpu), "25 or more")
+    ratio("tf.Transform over ours", 2 * tft.cpu / (between.cpu + after.cpu), "35 or more")
     ratio("plain Beam over ours", 2 * plain.cpu / (before.cpu + between.cpu), "13 or more")
     ratio("our bytes over tf.Transform's", after.size / tft.size, "1 or less")
     ratio("plain Beam over Scio's form", plain.cpu / scio.cpu, "2 or more")
@@ -165,6 +166,25 @@ def scale(rows):
     ratio("MB of one worker at x4", one.megabytes, "under 600")
     ratio("time at x10", large.cpu / default.cpu, "11 or less")
     ratio("memory at x10", large.megabytes / default.megabytes, "1.5 or less")
+
+
+def frames(rows):
+    """The peers work out W's values, but hold all rows in memory and write Parquet."""
+    source = clicks(4 * rows)
+    before = ours("W x4", 4 * rows, source)
+    polars = job("W x4 in Polars", 4 * rows, FRAMES_PYTHON, HERE / "peer_polars.py", source)
+    after = ours("W x4, again", 4 * rows, source)
+    duckdb = job("W x4 in DuckDB", 4 * rows, FRAMES_PYTHON, HERE / "peer_duckdb.py", source, runs=1)
+    ratio("ours over Polars", (before.cpu + after.cpu) / 2 / polars.cpu, "1.1 or less")
+    ratio("our memory over Polars'", after.megabytes / polars.megabytes, "0.25 or less")
+    ratio("ours over DuckDB", after.cpu / duckdb.cpu, "none")
+
+
+def splits(rows):
+    before = ours("W, default settings", rows, clicks(rows))
+    split = ours("W with splits", rows, clicks(rows), extra="  splits: {train: 0.8, valid: 0.1, test: 0.1}\n")
+    after = ours("W, default settings, again", rows, clicks(rows))
+    ratio("with splits over without", 2 * split.cpu / (before.cpu + after.cpu), "1.2 or less")
 
 
 def shuffle(rows):
@@ -288,6 +308,8 @@ def show(title, measured):
 
 ON_ONE_MACHINE = [
     w,
+    frames,
+    splits,
     mixed,
     tables,
     extras,

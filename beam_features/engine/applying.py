@@ -112,13 +112,13 @@ def _dropped(batch: Batch, notes: Iterable[RowNote], kept: Mask) -> Iterator[tup
 
 def _count_values(step: StepNode, evaluation: Evaluation, counted: Mask | None, tally: Tally) -> None:
     missing, column, _ = evaluation.outcomes[step.name]
-    tally.values[step.name, "missing"] = count_in(missing, counted)
+    tally.values[step.name, "missing"] = lacking = count_in(missing, counted)
     if isinstance(column, Lists):
         tally.values[step.name, "labels"] = int(
             column.offsets[-1] if counted is None else np.diff(column.offsets)[counted].sum()
         )
     else:
-        tally.values[step.name, "labels"] = count_in(~missing, counted)
+        tally.values[step.name, "labels"] = (len(missing) if counted is None else count_in(counted, None)) - lacking
     for note in evaluation.blocks[step.name].rejected:
         ours = np.ones(len(note.rows), bool) if counted is None else counted[note.rows]
         count = int(np.count_nonzero(ours))

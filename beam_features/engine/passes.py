@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from beam_features.batch.bad_row import bad_row_error
 from beam_features.batch.batch import Batch
@@ -32,9 +33,13 @@ from beam_features.summaries.counts import Counts
 from beam_features.summaries.partitioning import partitioned
 from beam_features.summaries.summary import Summary
 from beam_features.transformers.contract import RowHash, Transformer, class_name, is_built_in, state_type
+from beam_features.transformers.one_hot import LabelEncoder
+from beam_features.transformers.vocabulary import Vocabulary
 
 PARTITIONS = 64
 """How many parts summaries are merged in. Saved summaries are stored by these parts."""
+_COUNTING_LABELS = (Vocabulary.summarize, LabelEncoder.summarize)
+"""These pass over nulls, so the rows that the fit must not see are masked. Copying the others takes far longer."""
 
 
 @dataclass
@@ -198,6 +203,9 @@ def _columns_of(step: ReadyStep, outcome: Outcome, chosen: Indices | None, marke
     if chosen is None:
         return [outcome.column, *outcome.others]
     column = outcome.column
+    if type(step.acting).summarize in _COUNTING_LABELS and isinstance(column, pa.Array) and not column.offset:
+        validity = pc.and_(column.is_valid(), marked).buffers()[1]
+        return [pa.Array.from_buffers(column.type, len(column), [validity, *column.buffers()[1:]])]
     columns = [column.filter(marked) if isinstance(column, pa.Array) else step.kind.take(column, chosen)]
     for (name, kind), values in zip(step.other_columns, outcome.others, strict=True):
         columns.append(values[chosen] if isinstance(name, RowHash) else kind.take(values, chosen))

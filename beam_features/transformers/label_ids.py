@@ -10,11 +10,12 @@ import pyarrow as pa
 
 from beam_features import ops
 from beam_features._kernel import table
+from beam_features.kinds.raw import nulls_of
 from beam_features.offsets import Indices, Mask, offsets_of
 from beam_features.ops import Nullable, Value
 from beam_features.ops.texts import lookup
 from beam_features.plain import Tokens
-from beam_features.transformers.block import Block
+from beam_features.transformers.block import Block, Rejected
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class LabelIds:
             return ids, None
         unseen = ids == -1
         if column.null_count:
-            unseen &= column.is_valid().to_numpy(zero_copy_only=False)
+            unseen &= ~nulls_of(column)
         return ids, unseen
 
     def finder(self) -> Callable[[str], int]:
@@ -78,8 +79,12 @@ def outgrown(state: LabelIds, parameter: str, limit: int | None) -> str | None:
 
 def reject_unseen(block: Block, labels: pa.Array, unseen: Mask | None, offsets: Indices | None = None) -> Block:
     """Note the unseen labels on their rows. Without `offsets`, each row has one label."""
-    if unseen is None:
+    if unseen is None or not unseen.any():
         return block
-    before = offsets_of(unseen) if offsets is None else offsets_of(unseen)[offsets]
+    if offsets is None:
+        rows = np.flatnonzero(unseen)
+        each = pa.LargeListArray.from_arrays(np.arange(len(rows) + 1), labels.take(rows))
+        return replace(block, rejected=(*block.rejected, Rejected("Unseen", rows, {"labels": each})))
+    before = offsets_of(unseen)[offsets]
     by_row = pa.LargeListArray.from_arrays(before, labels.filter(unseen))
     return block.reject("Unseen", np.diff(before) > 0, labels=by_row)

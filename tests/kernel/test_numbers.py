@@ -41,6 +41,19 @@ def test_the_twin_reads_the_same_numbers(function, marks):
     assert [texts[row] for row in np.flatnonzero(differing)] == []
 
 
+@pytest.mark.parametrize("function", ["floats", "integers"])
+def test_any_byte_at_any_place_of_a_short_whole_number_is_read_as_the_twin_reads_it(function):
+    digits = b"908172635"
+    texts = [digits[:at] + bytes([c]) + digits[at + 1 : n] for n in range(10) for at in range(n) for c in range(256)]
+    results = []
+    for module in (_kernel.numbers, twin):
+        out = np.empty(len(texts), np.float64 if function == "floats" else np.int64)
+        states = np.empty(len(texts), np.uint8)
+        getattr(module, function)(pa.array(texts, pa.binary()), ord("."), ord(","), out, states)
+        results.append((out.tobytes(), states.tobytes()))
+    assert results[0] == results[1]
+
+
 def test_times_agree_with_datetime_and_with_the_twin():
     chance = random.Random(2)
     since = [timedelta(days=chance.randint(-700_000, 2_900_000), seconds=chance.random() * 86400) for _ in range(2000)]

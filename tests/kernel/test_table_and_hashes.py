@@ -40,6 +40,23 @@ def test_the_table_keeps_its_numbers_as_it_grows():
     assert (out == np.arange(len(values))).all()
 
 
+@pytest.mark.parametrize("kind", [pa.binary(), pa.large_binary()])
+def test_fingerprints_and_counts_pass_over_the_bytes_under_a_null(kind):
+    rng = np.random.default_rng(0)
+    values = [rng.bytes(size) for size in rng.integers(20, size=500)]
+    valid = rng.random(500) < 0.8
+    buffers = [pa.py_buffer(np.packbits(valid, bitorder="little")), *pa.array(values, kind).buffers()[1:]]
+    masked = pa.Array.from_buffers(kind, 500, buffers)[3:]
+    sums = np.ones((2, len(masked)), np.uint64)
+    hashes.add_fingerprints(masked, 2**64 - 5, sums[0])
+    twin_hashes.add_fingerprints(masked, 2**64 - 5, sums[1])
+    assert sums[0].tolist() == sums[1].tolist()
+    assert (sums[0] != 1).tolist() == list(map(bool, masked.to_pylist()))
+    counted = table.create()
+    table.add(counted, masked, None)
+    assert np.frombuffer(table.contents(counted)[2], np.int64).sum() == valid[3:].sum()
+
+
 @pytest.mark.parametrize(("job", "dtype"), [("hash64", np.uint64), ("scala_hash", np.int64), ("hyperloglog", np.uint8)])
 @given(tokens)
 def test_the_hashes_equal_their_twins(job, dtype, values):
