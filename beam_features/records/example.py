@@ -72,3 +72,33 @@ Feature = _message("Feature")
 Features = _message("Features")
 FeatureList = _message("FeatureList")
 FeatureLists = _message("FeatureLists")
+
+
+def _from_dicts(descriptor: Any, value: Any) -> Any:
+    """The value of a message field, with a message for each dict in it."""
+    if descriptor.GetOptions().map_entry and isinstance(value, dict):
+        inner = descriptor.fields_by_name["value"].message_type
+        return {key: _from_dicts(inner, item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_from_dicts(descriptor, item) for item in value]
+    if isinstance(value, dict):
+        return message_factory.GetMessageClass(descriptor)(**_fields_from_dicts(descriptor, value))
+    return value
+
+
+def _fields_from_dicts(descriptor: Any, fields: dict[str, Any]) -> dict[str, Any]:
+    inner = {field.name: field.message_type for field in descriptor.fields}
+    return {name: _from_dicts(inner[name], value) if inner.get(name) else value for name, value in fields.items()}
+
+
+def _accept_dicts(message: Any) -> None:
+    plain = message.__init__
+    descriptor = message.DESCRIPTOR
+    message.__init__ = lambda self, **fields: plain(self, **_fields_from_dicts(descriptor, fields))
+
+
+try:
+    Features(feature={"": {}})
+except TypeError:  # protobuf 5, which TensorFlow 2.18 and 2.19 need, takes no dict as a value of a map.
+    _accept_dicts(Example)
+    _accept_dicts(SequenceExample)
