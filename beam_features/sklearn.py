@@ -16,8 +16,9 @@ from beam_features.spec.fitted import plan_of
 from beam_features.spec.spec import Spec
 
 try:
+    from scipy.sparse import issparse
     from sklearn.base import BaseEstimator, TransformerMixin
-    from sklearn.utils.validation import check_is_fitted
+    from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError:
     raise ImportError("beam_features.sklearn needs scikit-learn: install beam-features[sklearn].") from None
 
@@ -49,11 +50,14 @@ class FeatureTransformer(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         to_matrix = self.fitted_.to_sparse if self.sparse_output else self.fitted_.to_numpy
-        return to_matrix(_readable(X))
+        return to_matrix(self._readable(X, fitting=False))
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         check_is_fitted(self)
         return np.array(self.fitted_.matrix_columns, object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "fitted_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -63,7 +67,7 @@ class FeatureTransformer(TransformerMixin, BaseEstimator):
     def _fit(self, X: Any, y: Any) -> Any:
         """Returns the rows that the fit saw."""
         plan = plan_of(self.spec)
-        data = _readable(X)
+        data = self._readable(X, fitting=True)
         served = needs_of(plan, fitting=False).names
         targets = [name for name in needs_of(plan, fitting=True).names if name not in served]
         if targets:
@@ -72,17 +76,49 @@ class FeatureTransformer(TransformerMixin, BaseEstimator):
         self.fitted_ = self.spec.fit(data)
         return data
 
+    def _readable(self, X: Any, *, fitting: bool) -> Any:
+        """The rows in a form that has a length and can be read twice."""
+        if hasattr(X, "iloc"):
+            data = X.to_frame() if X.ndim == 1 else X
+        elif hasattr(X, "__arrow_c_stream__"):
+            data = pa.table(X)
+        elif self._is_matrix(X):
+            return self._table_of_matrix(X, fitting=fitting)
+        else:
+            data = list(X) if isinstance(X, Iterable) and not isinstance(X, dict | str) else X
+        if fitting:
+            self._note_columns(data.column_names if isinstance(data, pa.Table) else getattr(data, "columns", None))
+        return data
 
-def _readable(X: Any) -> Any:
-    """The rows in a form that has a length and can be read twice."""
-    if hasattr(X, "iloc"):
-        return X.to_frame() if X.ndim == 1 else X
-    if hasattr(X, "__arrow_c_stream__"):
-        return pa.table(X)
-    if isinstance(X, np.ndarray) and X.ndim == 2:
-        names = [f"x{number}" for number in range(X.shape[1])]
-        return [dict(zip(names, row, strict=True)) for row in X] if X.dtype == object else pa.table(list(X.T), names)
-    return list(X) if isinstance(X, Iterable) and not isinstance(X, dict | str) else X
+    def _is_matrix(self, X: Any) -> bool:
+        """Or whether it was meant as one. Lists and numbers are records only to a spec of nothing but functions."""
+        if issparse(X) or getattr(X, "ndim", None) == 2:
+            return True
+        if isinstance(X, np.ndarray):
+            has_no_names = X.dtype.kind not in "OV"
+        elif isinstance(X, list):
+            has_no_names = bool(X) and isinstance(X[0], list)
+        else:
+            return hasattr(X, "__array__")
+        return has_no_names and bool(needs_of(plan_of(self.spec), fitting=False).names)
+
+    def _table_of_matrix(self, X: Any, *, fitting: bool) -> Any:
+        dtype = object if isinstance(X, list) else None  # Else one text would turn all the numbers into texts.
+        matrix = validate_data(self, X, reset=fitting, dtype=dtype, ensure_all_finite=False, ensure_min_samples=0)
+        names = list(getattr(self, "feature_names_in_", [f"x{number}" for number in range(matrix.shape[1])]))
+        if matrix.dtype == object:
+            return [dict(zip(names, row, strict=True)) for row in matrix]
+        return pa.table(list(matrix.T), names)
+
+    def _note_columns(self, names: Iterable[Any] | None) -> None:
+        """Records have no fixed columns, and scikit-learn counts only texts as names."""
+        vars(self).pop("n_features_in_", None)
+        vars(self).pop("feature_names_in_", None)
+        if names is not None:
+            listed = list(names)
+            self.n_features_in_ = len(listed)
+            if all(isinstance(name, str) for name in listed):
+                self.feature_names_in_ = np.array(listed, object)
 
 
 def _targets(names: list[str], y: Any, rows: int) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 import beam_features as bf
 from beam_features.sklearn import FeatureTransformer
@@ -82,3 +83,20 @@ def test_misuse_is_explained(penguins):
         FeatureTransformer(SPEC).fit(X)
     with pytest.raises(bf.UsageError, match="344 rows"):
         FeatureTransformer(SPEC).fit(X, y[:5])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_it_passes_the_estimator_checks():
+    check_estimator(FeatureTransformer(bf.FeatureSpec().optional("x0", bf.StandardScaler())))
+
+
+def test_it_knows_the_columns_of_the_fit():
+    X = pd.DataFrame({"a": [1.0, 3.0], "b": [5.0, 7.0]})
+    transformer = FeatureTransformer(bf.FeatureSpec().required("b", bf.Identity()))
+    for table in X, pa.table(X):
+        assert list(transformer.fit(table).feature_names_in_) == ["a", "b"]
+        assert transformer.n_features_in_ == 2
+    assert transformer.transform(X[["b"]]).tolist() == [[5], [7]]
+    with pytest.warns(UserWarning, match="feature names"):
+        assert transformer.transform([["text", 9]]).tolist() == [[9]]
+    assert not hasattr(transformer.fit([{"b": 1}]), "feature_names_in_")
