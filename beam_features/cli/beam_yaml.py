@@ -47,4 +47,4 @@ def _read_specs(specs: Any) -> Spec:
 
 
 if __name__ == "__main__":
-    print(resources.files("beam_features.cli").joinpath("beam_yaml.yaml").read_text(), end="")
+    print(resources.files("beam_features.cli").joinpath("beam_yaml.yaml").read_text("utf-8"), end="")

@@ -1,12 +1,12 @@
 """Text for people. What comes from their files is printed as text, never as control codes."""
 
-import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 import click
 from rich import filesize
 
+from beam_features import files
 from beam_features.quoting import without_control_codes
 
 _NEVER_WRAPPED = 10**9
@@ -43,7 +43,7 @@ def say_fields(fields: Mapping[str, Sequence[str]]) -> None:
 
 def near(path: str) -> str:
     """The path relative to the working directory, if it lies inside."""
-    return path.removeprefix(os.path.join(os.getcwd(), ""))
+    return path.removeprefix(files.absolute(".").rstrip("/") + "/")
 
 
 def count_of(number: int, noun: str) -> str:

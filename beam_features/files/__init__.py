@@ -12,10 +12,10 @@ import crc32c
 from beam_features.errors import StorageError, UsageError
 from beam_features.files import remote
 from beam_features.files.failures import explained
-from beam_features.files.local import LocalStore
+from beam_features.files.local import LocalStore, with_slashes
 from beam_features.files.store import Current, FileInfo, Store
 
-__all__ = ["Current", "FileInfo", "PathLike", "explained"]
+__all__ = ["Current", "FileInfo", "PathLike", "explained", "with_slashes"]
 
 PathLike = str | os.PathLike[str]
 
@@ -31,11 +31,11 @@ def _store(path: str) -> Store:
 
 
 def absolute(path: PathLike) -> str:
-    """The path as any process would have to name it, without a trailing slash."""
+    """The path as any process would have to name it, with `/` between its names and none at its end."""
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"Expected a path, not a {type(path).__name__}.")
     text = os.fspath(path)
-    return text.rstrip("/") if is_remote(text) else os.path.abspath(os.path.expanduser(text))
+    return text.rstrip("/") if is_remote(text) else with_slashes(os.path.abspath(os.path.expanduser(text)))
 
 
 def join(folder: str, *names: str) -> str:

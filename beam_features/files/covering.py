@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 
 from beam_features import files
 from beam_features.files import patterns, remote, trees
-from beam_features.files.local import raise_unless_missing
+from beam_features.files.local import as_folder, raise_unless_missing
 
 _Entry: TypeAlias = tuple[str, files.FileInfo | None]
 """A name below the root, with its file if it is one."""
@@ -74,7 +74,7 @@ class _Glob:
 
     def _on_disk(self, folder: str, places: _Places, entered: tuple[str, ...]) -> Iterator[_Entry]:
         """Links are followed, unless they lead back. What cannot be looked into is an error, unless it is hidden."""
-        path = files.join(self.root, folder) or "/"
+        path = as_folder(files.join(self.root, folder) or "/")
         is_hidden = bool(self._hidden_start(folder))
         entered = (*entered, trees.real(path))
         for entry in _entries(path, is_hidden):

@@ -12,8 +12,20 @@ from typing import BinaryIO
 from beam_features.files.store import Current, FileInfo
 
 _TRIES_AGAIN = 20
+_INVALID_NAME = 123
 _HELD: set[tuple[int, str]] = set()
 """The folders that this process has locked, each after the thread that did."""
+
+
+def with_slashes(path: str) -> str:
+    """Our paths have `/` on every system, as those of an object store do. Windows takes both separators."""
+    return path.replace(os.sep, "/")
+
+
+def as_folder(path: str) -> str:
+    """A root loses its slash when it is split from a path, and `C:` alone is the working folder of that drive."""
+    drive, rest = os.path.splitdrive(path)
+    return f"{drive}/" if drive and not rest else path
 
 
 class LocalStore:
@@ -31,25 +43,29 @@ class LocalStore:
     def stat(self, path: str) -> FileInfo | None:
         try:
             found = os.stat(path)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        return FileInfo(path, found.st_size, found.st_mtime) if stat.S_ISREG(found.st_mode) else None
+        except OSError as error:
+            if _is_missing(error):
+                return None
+            raise
+        return FileInfo(with_slashes(path), found.st_size, found.st_mtime) if stat.S_ISREG(found.st_mode) else None
 
     def match(self, pattern: str) -> Iterator[FileInfo]:
         return filter(None, map(self.stat, glob.iglob(pattern, recursive=True)))
 
     def walk(self, folder: str) -> Iterator[tuple[str, FileInfo]]:
+        folder = as_folder(folder)
         for parent, _, names in os.walk(folder, onerror=raise_unless_missing):
             for name in names:
                 if found := self.stat(os.path.join(parent, name)):
-                    yield os.path.relpath(found.path, folder).replace(os.sep, "/"), found
+                    yield with_slashes(os.path.relpath(found.path, folder)), found
 
     def files_in(self, folder: str) -> Iterator[tuple[str, FileInfo]]:
+        folder = as_folder(folder)
         _, _, names = next(os.walk(folder, onerror=raise_unless_missing), (folder, [], []))
         return ((name, found) for name in names if (found := self.stat(os.path.join(folder, name))))
 
     def first_children(self, folder: str) -> list[str]:
-        return os.listdir(folder)
+        return os.listdir(as_folder(folder))
 
     def rename(self, moves: Sequence[tuple[str, str]]) -> None:
         for source, target in moves:
@@ -132,9 +148,14 @@ def _make_parent(path: str) -> None:
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
 
 
+def _is_missing(error: OSError) -> bool:
+    """Windows has an error of its own for a name that no file can have, such as a glob."""
+    return isinstance(error, FileNotFoundError | NotADirectoryError) or getattr(error, "winerror", 0) == _INVALID_NAME
+
+
 def raise_unless_missing(error: OSError) -> None:
     """A folder that cannot be listed is not an empty one. But a disk's own `lost+found` is nobody's data."""
-    if not isinstance(error, FileNotFoundError | NotADirectoryError) and not error.filename.endswith("lost+found"):
+    if not _is_missing(error) and not error.filename.endswith("lost+found"):
         raise error
 
 

@@ -13,7 +13,7 @@ from beam_features.files import partitions, patterns
 
 def real(path: str) -> str:
     """The same for all the ways that links give to one file or folder."""
-    return path if files.is_remote(path) else os.path.realpath(path)
+    return path if files.is_remote(path) else files.with_slashes(os.path.realpath(path))
 
 
 def is_hidden(name: str) -> bool:
@@ -44,7 +44,7 @@ def folders_matching(pattern: str) -> list[str]:
         matched = glob.glob(pattern, recursive=True)
     for path in matched:
         refuse_broken_link(path)
-    return sorted({path.rstrip("/") for path in matched if os.path.isdir(path)})
+    return sorted({files.with_slashes(path).rstrip("/") for path in matched if os.path.isdir(path)})
 
 
 def walk(folder: str) -> dict[str, files.FileInfo]:
@@ -63,7 +63,7 @@ def _walk(folder: str, entered: tuple[str, ...]) -> dict[str, files.FileInfo]:
         for link in filter(os.path.islink, (os.path.join(parent, name) for name in folders)):
             way = (*entered, real(parent))
             if not leads_back(link, way):
-                prefix = os.path.relpath(link, folder).replace(os.sep, "/")
+                prefix = files.with_slashes(os.path.relpath(link, folder))
                 listing |= {f"{prefix}/{name}": file for name, file in _walk(link, way).items()}
     return listing
 

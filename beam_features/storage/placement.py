@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from beam_features import files
 from beam_features.errors import StorageError
+from beam_features.files import trees
 from beam_features.storage import names
 from beam_features.storage.journal import Journal
 from beam_features.storage.manifest import Index, Manifest
@@ -20,7 +21,7 @@ _PASSED_OVER = ("_", ".")
 def canonical(path: str) -> str:
     """One spelling for all the absolute paths that lead to a folder."""
     if not files.is_remote(path):
-        return os.path.normcase(os.path.realpath(path))
+        return files.with_slashes(os.path.normcase(os.path.realpath(path)))
     scheme, _, rest = path.partition("://")
     return f"{scheme}://{posixpath.normpath(rest)}"
 
@@ -68,7 +69,8 @@ def refuse_replacing_a_part(root: str, found: Manifest | None, coming: Manifest 
     """A window or a split is replaced only by a copy of one. Another job's split may share rows with the others."""
     if names.pane_mark(root) and found and found.window and not (coming and coming.window):
         raise _refusal(f"{root} is a window of the stream {posixpath.dirname(root)}. Choose a path outside it.")
-    if found and found.split == os.path.basename(canonical(root)) and not (coming and coming.split == found.split):
+    name = posixpath.basename(trees.real(root))
+    if found and found.split == name and not (coming and coming.split == found.split):
         raise _refusal(
             f"{root} is one split of the data set {os.path.dirname(canonical(root))}, and its splits are written "
             "together. Save all of them to that folder, or choose another path."

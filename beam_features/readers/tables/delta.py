@@ -1,6 +1,7 @@
 """The reader of Delta Lake tables."""
 
 import json
+import os
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -119,7 +120,7 @@ def _positions(bits: bytes) -> Indices:
 def _located(table: str, uri: str) -> str:
     """The log has URIs. Those of a shallow clone are absolute."""
     path = our_path(unquote(uri))
-    return path if path.startswith("/") or files.is_remote(path) else files.join(table, path)
+    return path if os.path.isabs(path) or files.is_remote(path) else files.join(table, path)
 
 
 def _column(field: pa.Field, mode: str) -> TableColumn:

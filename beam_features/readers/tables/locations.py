@@ -15,8 +15,9 @@ _S3_OPTIONS = {
 
 
 def our_path(location: str) -> str:
-    """Hadoop writes `file:/a` for `/a`, and `s3a://` for `s3://`."""
-    return re.sub(r"^s3[an]://", "s3://", re.sub(r"^file:(?://)?", "", location))
+    """Hadoop writes `file:/a` for `/a`, and `s3a://` for `s3://`. On Windows `file:///C:/a` is `C:/a`."""
+    path = re.sub(r"^file:(?://)?(?:/(?=[A-Za-z]:/))?", "", location)
+    return re.sub(r"^s3[an]://", "s3://", path)
 
 
 def delta_options(table: str) -> dict[str, str]:
