@@ -7,10 +7,10 @@ KERNEL := $(wildcard beam_features/_kernel/c/*.[ch])
 # Without .pyc files, every process would compile Beam anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-peers test-engines lint format docs packages peers engines bench fuzz clean
+.PHONY: help demo test test-lowest test-sanitized test-peers test-engines lint format docs packages platforms peers engines bench fuzz clean
 
 help: ## List the chores
-	@grep -E '^[a-z-]+:.*## ' Makefile | sed -E 's/:.*## /\t/' | expand -t 14
+	@grep -E '^[a-z-]+:.*## ' Makefile | sed -E 's/:.*## /\t/' | expand -t 16
 
 demo: .venv/installed ## Turn the penguins CSV into a data set, and show a few records
 	$(BIN)/beam-features run pipelines/penguins.yaml --overwrite
@@ -18,6 +18,12 @@ demo: .venv/installed ## Turn the penguins CSV into a data set, and show a few r
 
 test: .venv/installed-test ## Run the tests that need no other system
 	$(BIN)/pytest -q -n auto --dist worksteal -m "not peers and not engines"
+
+test-lowest: .venv/installed ## Run the same tests with each dependency at its lowest allowed version
+	bash .ci/lowest.sh -n auto --dist worksteal
+
+test-sanitized: .venv/installed-test ## Run the kernel's tests under AddressSanitizer and UBSan
+	bash .ci/sanitizers.sh
 
 test-peers: peers ## Run the tests against TensorFlow, MXNet, PyTorch, object stores and a browser
 	$(BIN)/pytest -q -n auto --dist loadfile -m peers
@@ -40,8 +46,11 @@ docs: .venv/installed ## Regenerate the transformer reference and the job file's
 	$(BIN)/python docs/make_reference.py
 	$(BIN)/python -m beam_features.job.schema > docs/job.schema.json
 
-packages: .venv/installed ## Check that a wheel, an sdist and a git URL each install, with the kernel, and run the demo job
+packages: .venv/installed ## Check that a manylinux wheel, an sdist and a git URL each install, with the kernel, and run the demo job
 	bash .ci/packages.sh
+
+platforms: .venv/installed ## Check the other platforms: their wheels, the workflow, and the kernel, which runs on emulated arm64
+	bash .ci/platforms.sh
 
 peers: .venv/installed-test ## Install the systems that test-peers needs (several GB)
 	set -e; for script in .ci/peers/*.sh; do bash $$script; done

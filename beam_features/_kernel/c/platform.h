@@ -89,7 +89,7 @@ static inline void detect_cpu(void) {
                (saved_registers() & WIDE_REGISTERS) == WIDE_REGISTERS;
 }
 
-#define TARGET_CRC32C TARGET("sse4.2")
+#define TARGET_CRC32C TARGET("sse4.2,crc32")
 TARGET_CRC32C INLINE uint64_t crc32c_word(uint64_t crc, uint64_t word) { return _mm_crc32_u64(crc, word); }
 TARGET_CRC32C INLINE uint32_t crc32c_byte(uint32_t crc, uint8_t byte) { return _mm_crc32_u8(crc, byte); }
 
