@@ -16,7 +16,7 @@ import numpy as np
 
 from beam_features.errors import FormatError
 from beam_features.parsing.arrays import Array, flat_strings
-from beam_features.records.example import BytesList, Features
+from beam_features.records.example import BytesList, Feature, Features
 
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
@@ -44,7 +44,7 @@ def _serialize(example: object) -> bytes:
     entries = _member(_json_object(features), "feature")
     # One message for each key keeps their order; on the wire, a BytesList of one value wraps as an Example does.
     parts = [
-        Features(feature={key: _feature(value)})
+        Features(feature={key: Feature(**_feature(value))})
         for key, value in _json_object({} if entries is None else entries).items()
     ]
     return bytes(BytesList(value=[b"".join(part.SerializeToString() for part in parts)]).SerializeToString())
