@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beam_features.errors import InputError
-from beam_features.readers import text_files
+from beam_features.readers import text_files, text_splits
 from beam_features.readers.csv import CsvReader
 from beam_features.readers.jsonl import JsonLinesReader
 from tests.readers.reading import batches, splits_of
@@ -111,6 +111,7 @@ def test_a_date_within_a_quoted_cell_that_looks_like_a_row_proves_nothing(path):
 
 def test_only_a_row_that_is_too_long_from_its_true_start_is_refused(path, monkeypatch):
     monkeypatch.setattr(text_files, "MOST_ROW_BYTES", 1500)
+    monkeypatch.setattr(text_splits, "_SPLITS_IN_STRETCH", 2)
     plain = "x,y\n" * 1000
     # To a scan that starts within this cell, its closing quote opens one that never ends.
     start = "a,b\n" + plain * 100 + 'x,"' + "\n" * 1200 + '"\n' + plain
