@@ -20,6 +20,7 @@ BEAM_CONNECTORS = (
 """Beam imports these if it can. With the clouds' clients installed, they double the time that importing it takes."""
 _TRIM_THRESHOLD = -1
 _MMAP_THRESHOLD = -3
+_ARENA_MAX = -8
 _YOUNG_SEARCHES_PER_FULL = 100
 
 
@@ -62,3 +63,4 @@ def keep_freed_memory(context: click.Context) -> None:
         if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
             set_option(_MMAP_THRESHOLD, 32 << 20)
             set_option(_TRIM_THRESHOLD, 64 << 20)
+            set_option(_ARENA_MAX, 1)  # Otherwise what one thread has freed is of no use to the next stage's threads.

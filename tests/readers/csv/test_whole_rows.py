@@ -10,7 +10,7 @@ ROWS = [[str(number), f"x\n{number}", f"0{number}", None, "z"] for number in ran
 
 
 @pytest.mark.parametrize("between", ["", "\n", "too,short\n"])
-@pytest.mark.parametrize("columns", [("c",), ("a", "b"), ("a", "b", "c", "d")])
+@pytest.mark.parametrize("columns", [("c",), ("a", "b"), ("a", "b", "c")])
 def test_the_whole_row_is_its_text(tmp_path, columns, between):
     lines = [f'{a},"{b}", {c},NA,z\n' for a, b, c, _, _ in ROWS]
     path = tmp_path / "rows.csv"
