@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from beam_features import files
+from beam_features.plain import LongDocument, PackedFloats, field_types
 from beam_features.storage import names
 from beam_features.storage.manifest import Manifest
 from beam_features.storage.spool import Framed
@@ -19,19 +20,23 @@ def sum_of_checksums(framed: Framed) -> int:
     return int(from_each_byte[framed.offsets[1:] - 4].sum(dtype=np.uint64))
 
 
-def has_same_rows(folder: str, committed: Manifest, new: Manifest, new_sidecars: Mapping[str, bytes]) -> bool:
+def has_same_rows(
+    folder: str, committed: Manifest, new: Manifest, new_sidecars: Mapping[str, bytes | LongDocument]
+) -> bool:
     if committed.rows != new.rows:
         return False
     if names.SETTINGS in new_sidecars:
         settings = files.read_bytes(files.join(folder, names.SETTINGS))
         # Rows that are bundled in another way give a fit, and so records, that differ by rounding.
-        if settings != new_sidecars[names.SETTINGS]:
-            return _is_close(json.loads(settings), json.loads(new_sidecars[names.SETTINGS]))
+        if settings != (new_settings := bytes(new_sidecars[names.SETTINGS])):
+            return _is_close(json.loads(settings), json.loads(new_settings))
     return committed.records_sum == new.records_sum
 
 
 def _is_close(one: object, other: object) -> bool:
     if isinstance(one, dict) and isinstance(other, dict):
+        if one.keys() == other.keys() == field_types(PackedFloats).keys():
+            return _is_close(PackedFloats(**one).values().tolist(), PackedFloats(**other).values().tolist())
         return one.keys() == other.keys() and all(_is_close(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(_is_close, one, other))
