@@ -15,7 +15,8 @@ from beam_features.files.spans import Span, expect
 from beam_features.limits import MOST_ROW_BYTES
 from beam_features.readers.reader import Split
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 17 << 18
+"""A split has between 16 and 17 MB, and so makes four blocks."""
 HEAD_BYTES = 256 << 10
 _COLUMNS_IN_BLOCK = 200
 _NOT_TEXT = {

@@ -443,6 +443,20 @@ static int read_any(Progress *progress, const Syntax *syntax, const Shape *shape
     return state;
 }
 
+/* Gives each column the room that the rows so far foretell, so that few are copied as they grow. If it fails, they grow. */
+static void make_room(Table *table, const Progress *progress, const Syntax *syntax) {
+    double by_bytes = (double)(syntax->end - progress->data) / (double)(progress->at - progress->data);
+    double by_records = (double)progress->room / (double)progress->count;
+    double times = 1.25 * (by_bytes < by_records ? by_bytes : by_records);
+    for (Column *column = table->columns; column < table->columns + table->width; column++) {
+        size_t room = column->offsets ? (size_t)(times * column->offsets[table->rows]) : 0;
+        uint8_t *larger = room > column->room ? realloc(column->data, room) : NULL;
+        if (!larger) continue;
+        column->data = larger;
+        column->room = room;
+    }
+}
+
 /* Returns -1 if memory ran out. */
 static int read_block(int widest, Progress *progress, const Syntax *syntax, const Shape *shape, Table *table) {
     Tile tile = {.data = progress->data, .room = TILE_ROWS + TILE_CELLS / (table->width + 1)};
@@ -450,7 +464,9 @@ static int read_block(int widest, Progress *progress, const Syntax *syntax, cons
     tile.bounds = malloc(((size_t)tile.room * ((size_t)table->width + 1) + WINDOW) * sizeof *tile.bounds);
     int state = tile.bounds ? ROW : NO_MEMORY;
     int pause = 0; /* Where rows are not plain, a tile is tried only now and then. */
+    int has_room = 0;
     while (state < UNFINISHED && progress->at < syntax->end && progress->count < progress->room) {
+        if (!has_room && (has_room = table->rows >= TILE_ROWS)) make_room(table, progress, syntax);
         if (pause || !syntax->is_simple || !table->width) {
             state = read_any(progress, syntax, shape, table);
             pause -= pause > 0;

@@ -25,6 +25,8 @@ from beam_features.readers.csv.dialect import Dialect
 from beam_features.readers.csv.options import CsvOptions
 from beam_features.readers.text_files import Lines, TextSplit, is_utf8
 
+_MOST_ROWS = 2 * BATCH_ROWS
+"""A block already bounds the bytes of a batch."""
 NO_HEADER = "If the file has no header, give column_names."
 TOTALS = re.compile(rb'(?i)[ ,;\t|"]*(?:(?:grand )?totals?|sum)[ :"]*[,;\t|]')
 _ESCAPED_END = re.compile(rb"\\(?:[\t,;|]|$)")
@@ -99,7 +101,7 @@ def read_split(
         data = lines.data
         line = lines.line
         cells = read_cells(
-            data, lines.final, dialect.syntax, keep, BATCH_ROWS, dialect.shape, options.null_values, dialect.header
+            data, lines.final, dialect.syntax, keep, _MOST_ROWS, dialect.shape, options.null_values, dialect.header
         )
         lines.advance(cells.size, cells.lines)
         if not cells.size:

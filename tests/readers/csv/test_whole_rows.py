@@ -23,7 +23,7 @@ def test_the_whole_row_is_its_text(tmp_path, columns, between):
 
 
 def test_the_rest_of_a_block_joins_the_next_batch(tmp_path, monkeypatch):
-    monkeypatch.setattr("beam_features.readers.csv.batches.BATCH_ROWS", 100)
+    monkeypatch.setattr("beam_features.readers.csv.batches._MOST_ROWS", 100)
     monkeypatch.setattr(text_files, "BLOCK_BYTES", 1100)
     path = tmp_path / "rows.csv"
     path.write_text("a,b\n" + "".join(f"{number:07},x\n" for number in range(1050)))
