@@ -101,7 +101,7 @@ class Batch:
             self,
             columns=[column[start:stop] for column in self.columns],
             count=stop - start,
-            records=None if self.records is None else Records(self.records.given[start:stop]),
+            records=None if self.records is None else self.records.slice(start, stop),
             unreadable=() if start else self.unreadable,
             empty_lines=() if start else self.empty_lines,
             keys=None if self.keys is None else self.keys[start:stop],

@@ -1,6 +1,6 @@
 """Finding the fields of a user's Python records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import repeat
@@ -60,12 +60,19 @@ class Records:
         self._types = set(map(type, given))
         self._all_dicts = self._types <= {dict}
 
-    def __reduce__(self) -> tuple[type["Records"], tuple[Sequence[Any]]]:
+    def __reduce__(self) -> tuple[Any, ...]:
         return Records, (self.given,)
 
     @property
     def has_examples(self) -> bool:
         return not self._all_dicts and any(_example_in(record) is not None for record in self.given)
+
+    def slice(self, start: int, stop: int) -> "Records":
+        return Records(self.given[start:stop])
+
+    def with_fields(self, shared: Mapping[str, Any]) -> "Records":
+        """Of dicts. Each keeps a field of its own."""
+        return Records([{**shared, **record} for record in self.given])
 
     def is_unreadable(self, index: int) -> bool:
         return isinstance(self._parsed[index], Unreadable | _Envelope)
@@ -104,7 +111,7 @@ class Records:
 
     def named_columns(self, start: int, count: int) -> Sequence[tuple[str, Cells]]:
         if count < len(self.given):
-            return Records(self.given[start : start + count]).named_columns(0, count)
+            return self.slice(start, start + count).named_columns(0, count)
         fields = [{} if isinstance(record, Unreadable) else fields_of(record) or {} for record in self._parsed]
         names = {name: None for named in fields for name in named}
         columns: list[tuple[str, Cells]] = [(str(name), [named.get(name) for named in fields]) for name in names]
@@ -121,10 +128,13 @@ class Records:
     def _spellings(self) -> dict[str, list[str]]:
         """The keys of the dicts, by folded name."""
         spellings: dict[str, list[str]] = {}
-        for key in set().union(*(record for record in self._parsed if type(record) is dict)):
+        for key in self._keys():
             if isinstance(key, str):
                 spellings.setdefault(fold(key), []).append(key)
         return spellings
+
+    def _keys(self) -> Iterable[Any]:
+        return set().union(*(record for record in self._parsed if type(record) is dict))
 
     def _has_one_spelling(self, name: str) -> bool:
         """Whether a dict that lacks this very key lacks the field."""

@@ -78,14 +78,17 @@ def cells_of(values: list[Any]) -> Cells:
 def packed_cells(rows: list[Any], key: str | None = None) -> "pa.Array | None":
     """As `cells_of`, or None. With a key, the rows must be dicts that all have it."""
     packed = _kernel.cells.pack(rows, key) if len(rows) > FEW else None
-    if packed is None:
-        return None
+    return None if packed is None else array_of_packed(packed, len(rows))
+
+
+def array_of_packed(packed: tuple[type, int, bytes, bytes, bytes], count: int) -> pa.Array:
+    """Of what the kernel's `pack` gives."""
     kind, nulls, *buffers = packed
-    if nulls == len(rows):
+    if nulls == count:
         return pa.nulls(nulls)
     validity, offsets, data = map(pa.py_buffer, buffers)
     parts = [validity if nulls else None, *([offsets] if offsets else []), data]
-    return pa.Array.from_buffers(_EXACT_TYPES[kind], len(rows), parts, nulls)
+    return pa.Array.from_buffers(_EXACT_TYPES[kind], count, parts, nulls)
 
 
 def holds_any(texts: pa.Array, marks: bytes) -> bool:

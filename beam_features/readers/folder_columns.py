@@ -9,7 +9,6 @@ import pyarrow as pa
 from beam_features.batch.batch import Batch
 from beam_features.batch.names import fold
 from beam_features.batch.origin import Notations, Spelling, WholeRows
-from beam_features.batch.records import Records
 from beam_features.files.partitions import FolderValues
 from beam_features.kinds.cleaning import clean
 from beam_features.kinds.contract import Cells
@@ -41,7 +40,7 @@ def with_folder_columns(batch: Batch, cells: Mapping[str, pa.Array]) -> Batch:
     origin = batch.origin if whole is None else replace(batch.origin, whole=_WholeRows(whole, cells))
     if batch.records is not None:
         values = {key: python_values(cell)[0] for key, cell in cells.items()}
-        return replace(batch, origin=origin, records=Records([values | record for record in batch.records.given]))
+        return replace(batch, origin=origin, records=batch.records.with_fields(values))
     added = {key: pa.repeat(cell[0], len(batch)) for key, cell in cells.items() if key not in batch.names}
     return replace(batch, origin=origin, names=[*batch.names, *added], columns=[*batch.columns, *added.values()])
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,19 @@ from beam_features.batch.batch import Batch
 from beam_features.batch.converting import batch_of_records
 from beam_features.batch.origin import Notations, Origin
 from beam_features.batch.records import parse_record
+from beam_features.batch.sizes import BATCH_ROWS
 from beam_features.errors import InputError
 from beam_features.kinds import Unreadable
+from beam_features.limits import MOST_ROW_BYTES
+from beam_features.offsets import Indices
+from beam_features.readers.json_records import JsonRecords, LineIndex
 from beam_features.readers.reader import InputFile, Split
-from beam_features.readers.text_files import Head, Lines, TextSplit, check_encoding
+from beam_features.readers.text_files import Head, Lines, TextSplit, check_encoding, is_utf8
 from beam_features.readers.text_splits import Cutting, Scan, TextLayout, TextReader
 
 _BATCH_RECORDS = 2048
+_MOST_INDEXED_BYTES = MOST_ROW_BYTES // 2
+"""Within this no line is too long for the parser, and no column either."""
 _MOST_TITLE_LINES = 30
 _TITLE = re.compile(rb'(?:(?!"\s*:)[^{}\[\]\r\n])*')
 """It has nothing of a record, not even of one whose start is cut off."""
@@ -31,6 +37,13 @@ _BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
 _SPANS_LINES = re.compile(rb"\s*(?:\[\s*[{\]]|\{[ \t]*[\r\n]\s*\")")
 Numbered = list[tuple[int, bytes]]
 """The texts of some records, each with the line on which it starts."""
+
+
+class _Parsed(NamedTuple):
+    batch: Batch
+    lines: Indices
+    """Of the batch's rows."""
+    bad_rows: list[BadRow]
 
 
 @dataclass(frozen=True)
@@ -67,8 +80,8 @@ class JsonLinesReader(TextReader):
         layout = self.layout(file)
         lines = layout.head.lines()
         lines.skip_to(layout.first_line)
-        for numbered in _each_line(lines) if layout.by_line else _each_object(lines):
-            yield batch_of_records(_parse(numbered, file.path)[0])
+        for parsed in _each_line(lines, _BATCH_RECORDS) if layout.by_line else _each_object(lines):
+            yield parsed.batch
 
     def splits(self, file: InputFile, scans: Iterable[Scan] = ()) -> Iterator[JsonSplit]:
         file.check_unchanged()
@@ -82,25 +95,25 @@ class JsonLinesReader(TextReader):
 
     def sample_split(self, split: Split, columns: Sequence[str] | None) -> Iterator[Batch]:
         assert isinstance(split, JsonSplit)
-        return self._batches(split, Lines.of_sample(split))
+        return self._batches(split, Lines.of_sample(split), _BATCH_RECORDS)
 
     def read_split(self, split: Split, notations: Notations) -> Iterator[Batch]:
         assert isinstance(split, JsonSplit)
-        return (batch.select(self.columns) for batch in self._batches(split, Lines.of_split(split)))
+        batches = self._batches(split, Lines.of_split(split), BATCH_ROWS)
+        return (batch.select(self.columns) for batch in batches)
 
-    def _batches(self, split: JsonSplit, lines: Lines) -> Iterator[Batch]:
+    def _batches(self, split: JsonSplit, lines: Lines, most_lines: int) -> Iterator[Batch]:
         lines.skip_to(split.first_line)
         skipped = ("The lines above the first record are taken for a title.",) if split.first_line > 1 else ()
-        for number, numbered in enumerate(_each_line(lines) if split.by_line else _each_object(lines)):
-            records, line_numbers, bad_rows = _parse(numbered, split.file.path)
+        for number, parsed in enumerate(_each_line(lines, most_lines) if split.by_line else _each_object(lines)):
             origin = Origin(
                 split.file.path,
-                np.array(line_numbers, np.int64),
+                parsed.lines,
                 order=(split.file.number, split.start, number),
                 spelling=self.spelling(split),
                 guesses=(*lines.text.guesses, *skipped),
             )
-            yield replace(batch_of_records(records), origin=origin, unreadable=bad_rows)
+            yield replace(parsed.batch, origin=origin, unreadable=parsed.bad_rows)
 
     def layout(self, file: InputFile) -> _JsonLayout:
         head = Head.of(file.path, self.encoding)
@@ -126,7 +139,7 @@ def _is_title(line: bytes) -> bool:
     return line.startswith((b"#", b"//")) or bool(_TITLE.fullmatch(line))
 
 
-def _parse(numbered: Numbered, path: str) -> tuple[list[dict[str, Any]], list[int], list[BadRow]]:
+def _parse(numbered: Numbered, path: str) -> _Parsed:
     records = []
     lines = []
     bad_rows = []
@@ -137,22 +150,48 @@ def _parse(numbered: Numbered, path: str) -> tuple[list[dict[str, Any]], list[in
             lines.append(line)
         elif text.strip():
             bad_rows.append(BadRow(path, line, cause=record.cause, row=jsonable(text)))
-    return records, lines, bad_rows
+    return _Parsed(batch_of_records(records), np.array(lines, np.int64), bad_rows)
 
 
-def _batched(records: Iterator[tuple[int, bytes]]) -> Iterator[Numbered]:
+def _parse_in_batches(records: Iterator[tuple[int, bytes]], path: str) -> Iterator[_Parsed]:
     while some := list(islice(records, _BATCH_RECORDS)):
-        yield some
+        yield _parse(some, path)
 
 
-def _each_line(lines: Lines) -> Iterator[Numbered]:
+def _each_line(lines: Lines, most_lines: int) -> Iterator[_Parsed]:
+    path = lines.text.path
     while lines.fill():
-        texts = lines.data.splitlines()
-        yield from _batched(enumerate(texts, lines.line))
-        lines.advance(len(lines.data), len(texts))
+        data = lines.data
+        may_index = len(data) <= _MOST_INDEXED_BYTES and is_utf8(data)
+        start = 0
+        line = lines.line
+        while may_index and start < len(data):
+            index = LineIndex.of(data, start, most_lines)
+            parsed = _of_index(index, line, path)
+            if parsed is None:
+                break
+            yield parsed
+            start = index.stop
+            line += len(index.spans)
+        texts = data[start:].splitlines()
+        yield from _parse_in_batches(enumerate(texts, line), path)
+        lines.advance(len(data), line + len(texts) - lines.line)
 
 
-def _each_object(lines: Lines) -> Iterator[Numbered]:
+def _of_index(index: LineIndex, first_line: int, path: str) -> _Parsed | None:
+    """The parser has the last word on each line that the kernel left. None if it finds a record among them."""
+    numbers = first_line + np.arange(len(index.spans), dtype=np.int64)
+    left = zip(numbers[~index.is_record].tolist(), index.spans[~index.is_record].tolist(), strict=True)
+    others = _parse([(line, index.text[start:end]) for line, (start, end) in left], path)
+    if len(others.batch) or index.places is None:
+        return None
+    rows = numbers[index.is_record]
+    if not len(rows):
+        return others
+    return _Parsed(Batch((), (), len(rows), records=JsonRecords(index, {})), rows, others.bad_rows)
+
+
+def _each_object(lines: Lines) -> Iterator[_Parsed]:
     """Without lines to go by, nothing after a broken record can be trusted, so that is an error."""
     decoder = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
     open_arrays = 0
@@ -177,7 +216,7 @@ def _each_object(lines: Lines) -> Iterator[Numbered]:
                 raise InputError(f"{where}: the record that starts here is not valid JSON: {cause}.") from None
             found.append((lines.line + line, lines.data[at:end]))
             at = end
-        yield from _batched(iter(found))
+        yield from _parse_in_batches(iter(found), lines.text.path)
         lines.advance(at, line)
     if open_arrays:
         raise InputError(f"{lines.text.path}: the brackets of its array do not match. The file may be cut short.")

@@ -1,0 +1,386 @@
+/* Where the values of JSON objects lie, key by key, and those of one key as a column. See twin/jsonl.py. */
+#include "kernel.h"
+
+enum { DEEPEST = 32, LONGEST_NUMBER = 64, MOST_KEYS = 8192, SLOTS = 2 * MOST_KEYS };
+
+typedef const uint8_t *At;
+
+/* ---- The grammar. Each function takes where a thing starts, and returns where it ends, or NULL. ----
+ * The text is a bytes object, so a zero byte follows it. No token but a string holds one, which stops every scan. */
+
+static inline int is_digit(uint8_t byte) { return (uint8_t)(byte - '0') < 10; }
+
+static inline int is_hex(uint8_t byte) { return is_digit(byte) || (uint8_t)((byte | 32) - 'a') < 6; }
+
+static inline int is_line_end(uint8_t byte) { return byte == '\n' || byte == '\r'; }
+
+static inline At skip_blanks(At at) {
+    while (*at == ' ' || *at == '\t') at++;
+    return at;
+}
+
+static inline At skip_digits(At at) {
+    if (!is_digit(*at)) return NULL;
+    while (is_digit(*++at)) {}
+    return at;
+}
+
+static inline At skip_word(At at, const char *word) {
+    for (; *word; word++)
+        if (*at++ != (uint8_t)*word) return NULL;
+    return at;
+}
+
+static inline At skip_number(At start) {
+    At at = start + (*start == '-');
+    if (*at == 'I') return skip_word(at, "Infinity");
+    at = *at == '0' ? at + 1 : skip_digits(at);
+    if (at && *at == '.') at = skip_digits(at + 1);
+    if (at && (*at | 32) == 'e') at = skip_digits(at + 1 + (at[1] == '+' || at[1] == '-'));
+    return at && at - start <= LONGEST_NUMBER ? at : NULL;
+}
+
+static At skip_escape(At at) {
+    if (at[1] == 'u') return is_hex(at[2]) && is_hex(at[3]) && is_hex(at[4]) && is_hex(at[5]) ? at + 6 : NULL;
+    return at[1] && strchr("\"\\/bfnrt", at[1]) ? at + 2 : NULL;
+}
+
+/* Whether none of eight bytes is a quote, a backslash or a control character. */
+static inline int is_plain(uint64_t word) {
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t borrows = ((word ^ '"' * ones) - ones) | ((word ^ '\\' * ones) - ones) | (word - ' ' * ones);
+    return !(borrows & ~word & 0x80 * ones);
+}
+
+static inline At skip_string(At at, At end) {
+    if (*at++ != '"') return NULL;
+    for (;;) {
+        while (end - at >= 8 && is_plain(load64(at))) at += 8;
+        while (*at != '"' && *at != '\\' && *at >= ' ') at++;
+        if (*at == '"') return at + 1;
+        if (*at < ' ' || !(at = skip_escape(at))) return NULL;
+    }
+}
+
+static inline At skip_colon(At at) {
+    at = skip_blanks(at);
+    return *at == ':' ? skip_blanks(at + 1) : NULL;
+}
+
+static At skip_collection(At at, At end, int depth);
+
+static inline At skip_value(At at, At end, int depth) {
+    switch (*at) {
+    case '"': return skip_string(at, end);
+    case 'n': return skip_word(at, "null");
+    case 't': return skip_word(at, "true");
+    case 'f': return skip_word(at, "false");
+    case 'N': return skip_word(at, "NaN");
+    case '[':
+    case '{': return depth < DEEPEST ? skip_collection(at, end, depth + 1) : NULL;
+    default: return skip_number(at);
+    }
+}
+
+static At skip_collection(At at, At end, int depth) {
+    uint8_t closer = *at == '{' ? '}' : ']';
+    at = skip_blanks(at + 1);
+    if (*at == closer) return at + 1;
+    for (;; at = skip_blanks(at + 1)) {
+        if (closer == '}' && !((at = skip_string(at, end)) && (at = skip_colon(at)))) return NULL;
+        if (!(at = skip_value(at, end, depth))) return NULL;
+        at = skip_blanks(at);
+        if (*at != ',') return *at == closer ? at + 1 : NULL;
+    }
+}
+
+/* ---- index ---- */
+
+typedef struct {
+    int32_t row, start, end;
+} Place;
+
+typedef struct {
+    Place *items;
+    size_t count, room;
+} Places;
+
+typedef struct Key {
+    At name; /* With its quotes. */
+    size_t size;
+    struct Key *follower; /* The key that came next last time: records mostly keep one order. */
+    Places values;
+} Key;
+
+typedef struct {
+    At text, end;
+    Places lines;
+    int32_t rows;
+    int is_out_of_memory;
+    size_t key_count;
+    Key before_first;
+    Key keys[MOST_KEYS];
+    uint16_t slots[SLOTS]; /* Open addressing; a key's number plus one. */
+} Index;
+
+static inline int add_place(Index *index, Places *places, int32_t row, At start, At end) {
+    if (places->count == places->room) {
+        size_t room = 4 * places->room + 16;
+        Place *grown = realloc(places->items, room * sizeof(Place));
+        if (!grown) return index->is_out_of_memory = 1;
+        places->items = grown;
+        places->room = room;
+    }
+    places->items[places->count++] = (Place){row, (int32_t)(start - index->text), (int32_t)(end - index->text)};
+    return 0;
+}
+
+static inline int starts_with(At at, At end, const Key *key) {
+    if (key->size <= 8 && end - at >= 8 && end - key->name >= 8)
+        return !((load64(at) ^ load64(key->name)) << (64 - 8 * key->size));
+    return (size_t)(end - at) >= key->size && !memcmp(at, key->name, key->size);
+}
+
+static uint16_t *slot_of(Index *index, At name, size_t size) {
+    uint64_t hash = (uintptr_t)index; /* Differs from run to run, so no file can be made to collide. */
+    for (size_t i = 0; i < size; i++) hash = ((hash << 5 | hash >> 59) ^ name[i]) * 0x9e3779b97f4a7c15u;
+    for (size_t i = (size_t)(hash >> 32);; i++) {
+        uint16_t *slot = index->slots + i % SLOTS;
+        if (!*slot || starts_with(name, index->end, index->keys + *slot - 1)) return slot;
+    }
+}
+
+/* The key that starts here, which is added if it is new. NULL if there is none, or no room for it. */
+static Key *find_key(Index *index, At name) {
+    At end = skip_string(name, index->end);
+    if (!end) return NULL;
+    uint16_t *slot = slot_of(index, name, (size_t)(end - name));
+    if (!*slot) {
+        if (index->key_count == MOST_KEYS) return NULL;
+        index->keys[index->key_count++] = (Key){name, (size_t)(end - name)};
+        *slot = (uint16_t)index->key_count;
+    }
+    return index->keys + *slot - 1;
+}
+
+static inline void forget_row(Places *values, int32_t row) {
+    values->count -= values->count && values->items[values->count - 1].row == row;
+}
+
+/* Notes the values of the object on this line as those of the next row. Returns where the line ends, or NULL. */
+static At read_record(Index *index, At at) {
+    At end = index->end;
+    at = skip_blanks(at);
+    if (*at != '{') return NULL;
+    at = skip_blanks(at + 1);
+    if (*at != '}') {
+        for (Key *previous = &index->before_first;; at = skip_blanks(at + 1)) {
+            Key *key = previous->follower;
+            if (!key || !starts_with(at, end, key)) key = previous->follower = find_key(index, at);
+            At value = key ? skip_colon(at + key->size) : NULL;
+            if (!value || !(at = skip_value(value, end, 1))) return NULL;
+            forget_row(&key->values, index->rows); /* Of a repeated key, the last value counts. */
+            if (add_place(index, &key->values, index->rows, value, at)) return NULL;
+            previous = key;
+            at = skip_blanks(at);
+            if (*at != ',') break;
+        }
+        if (*at != '}') return NULL;
+    }
+    at = skip_blanks(at + 1);
+    return at == end || is_line_end(*at) ? at : NULL;
+}
+
+/* Takes back all that a line added before it turned out to be no record. */
+static void forget_record(Index *index, size_t keys_before) {
+    while (index->key_count > keys_before) {
+        Key *key = index->keys + index->key_count - 1;
+        *slot_of(index, key->name, key->size) = 0;
+        free(key->values.items);
+        index->key_count--;
+    }
+    Key *gone = index->keys + keys_before;
+    index->before_first.follower = NULL;
+    for (Key *key = index->keys; key < gone; key++) {
+        forget_row(&key->values, index->rows);
+        if (key->follower && key->follower >= gone) key->follower = NULL;
+    }
+}
+
+static At read_lines(Index *index, At at, Py_ssize_t most_lines) {
+    while (at < index->end && (Py_ssize_t)index->lines.count < most_lines && !index->is_out_of_memory) {
+        size_t keys_before = index->key_count;
+        At end = read_record(index, at);
+        int32_t row = end ? index->rows++ : -1;
+        if (!end) {
+            if (*skip_blanks(at) == '{') forget_record(index, keys_before);
+            for (end = at; end < index->end && !is_line_end(*end);) end++;
+        }
+        add_place(index, &index->lines, row, at, end);
+        at = end + (end < index->end) + (end[0] == '\r' && end[1] == '\n');
+    }
+    return at;
+}
+
+static PyObject *export_places(const Places *places) {
+    return PyBytes_FromStringAndSize((const char *)places->items, (Py_ssize_t)(places->count * sizeof(Place)));
+}
+
+static PyObject *export_keys(const Index *index) {
+    PyObject *list = PyList_New((Py_ssize_t)index->key_count);
+    for (size_t i = 0; list && i < index->key_count; i++) {
+        const Key *key = index->keys + i;
+        PyObject *pair = Py_BuildValue("(y#N)", key->name, (Py_ssize_t)key->size, export_places(&key->values));
+        if (!pair || PyList_SetItem(list, (Py_ssize_t)i, pair)) Py_CLEAR(list);
+    }
+    return list;
+}
+
+static PyObject *index_lines(PyObject *module, PyObject *args) {
+    PyObject *text;
+    Py_ssize_t start, most_lines;
+    if (!PyArg_ParseTuple(args, "Snn", &text, &start, &most_lines)) return NULL;
+    Py_ssize_t size = PyBytes_Size(text);
+    if (size > INT32_MAX || start < 0 || start > size) return refuse("the text is too long, or the start is outside it"), NULL;
+    Index *index = calloc(1, sizeof *index);
+    if (!index) return PyErr_NoMemory();
+    index->text = (At)PyBytes_AsString(text);
+    index->end = index->text + size;
+    Py_ssize_t stop;
+    Py_BEGIN_ALLOW_THREADS
+    stop = read_lines(index, index->text + start, most_lines) - index->text;
+    Py_END_ALLOW_THREADS
+    PyObject *result = index->is_out_of_memory ? PyErr_NoMemory()
+                                               : Py_BuildValue("(nNN)", stop, export_places(&index->lines), export_keys(index));
+    for (size_t i = 0; i < index->key_count; i++) free(index->keys[i].values.items);
+    free(index->lines.items);
+    free(index);
+    return result;
+}
+
+/* ---- The values of one key ---- */
+
+typedef struct {
+    At text, places;
+    Py_ssize_t text_size, count, rows;
+    size_t size; /* Of all the values' texts. */
+} Values;
+
+static inline Place place_at(const Values *values, Py_ssize_t i) {
+    Place place;
+    memcpy(&place, values->places + i * sizeof place, sizeof place);
+    return place;
+}
+
+static int values_open(PyObject *args, Values *values) {
+    PyObject *text, *places;
+    if (!PyArg_ParseTuple(args, "SSn", &text, &places, &values->rows)) return -1;
+    values->text = (At)PyBytes_AsString(text);
+    values->text_size = PyBytes_Size(text);
+    values->places = (At)PyBytes_AsString(places);
+    values->count = PyBytes_Size(places) / (Py_ssize_t)sizeof(Place);
+    values->size = 0;
+    Place last = {-1, 0, 0};
+    int wrong = values->rows < 0 || values->rows > INT32_MAX / 8;
+    for (Py_ssize_t i = 0; i < values->count; i++) {
+        Place place = place_at(values, i);
+        wrong |= place.row <= last.row || place.start < last.end || place.end <= place.start;
+        values->size += (size_t)place.end - (size_t)place.start;
+        last = place;
+    }
+    return wrong || last.row >= values->rows || last.end > values->text_size ? refuse("places are out of order or range") : 0;
+}
+
+typedef struct {
+    uint8_t *validity, *data;
+    int32_t *offsets;
+    Py_ssize_t nulls, used;
+} Column;
+
+/* These return 0 for a value of another type, and for one that takes more than copying. */
+
+static inline int store_integer(Column *column, int32_t row, At at, At end) {
+    int is_negative = *at == '-';
+    uint64_t magnitude = 0;
+    at += is_negative;
+    if (at == end || end - at > 19) return 0;
+    for (; at < end; at++) {
+        if (!is_digit(*at)) return 0;
+        magnitude = 10 * magnitude + (*at - '0');
+    }
+    if (magnitude > INT64_MAX || (is_negative && !magnitude)) return 0;
+    ((int64_t *)column->data)[row] = is_negative ? -(int64_t)magnitude : (int64_t)magnitude;
+    return 1;
+}
+
+static inline int store_string(Column *column, int32_t row, At at, At end, At text_end) {
+    Py_ssize_t size = end - at - 2;
+    if (*at != '"' || size < 0) return 0;
+    if (size <= 16 && text_end - at > 16) memcpy(column->data + column->used, at + 1, 16); /* Inlined, unlike the other. */
+    else memcpy(column->data + column->used, at + 1, (size_t)size);
+    column->used += size;
+    column->offsets[row + 1] = (int32_t)column->used;
+    return 1;
+}
+
+static int store_all(Column *column, const Values *values, int is_text) {
+    for (Py_ssize_t i = 0; i < values->count; i++) {
+        Place place = place_at(values, i);
+        At at = values->text + place.start, end = values->text + place.end;
+        if (*at == 'n') continue;
+        if (is_text ? !store_string(column, place.row, at, end, values->text + values->text_size)
+                    : !store_integer(column, place.row, at, end))
+            return 0;
+        column->validity[place.row / 8] |= 1 << place.row % 8;
+        column->nulls--;
+    }
+    for (Py_ssize_t row = 0; is_text && row < values->rows; row++) /* A null ends where the value before it does. */
+        if (column->offsets[row + 1] < column->offsets[row]) column->offsets[row + 1] = column->offsets[row];
+    return !memchr(column->data, '\\', (size_t)column->used);
+}
+
+static PyObject *pack(PyObject *module, PyObject *args) {
+    Values values;
+    if (values_open(args, &values)) return NULL;
+    uint8_t first = 'n';
+    for (Py_ssize_t i = 0; i < values.count && first == 'n'; i++) first = values.text[place_at(&values, i).start];
+    int is_text = first == '"';
+    size_t rows = (size_t)values.rows;
+    Column column = {calloc(rows / 8 + 1, 1), calloc((is_text ? values.size : 8 * rows) + 16, 1), calloc(rows + 1, 4), values.rows};
+    PyObject *result;
+    if (!column.validity || !column.data || !column.offsets) result = PyErr_NoMemory();
+    else if (!store_all(&column, &values, is_text)) result = Py_NewRef(Py_None);
+    else
+        result = Py_BuildValue("Ony#y#y#", is_text ? &PyUnicode_Type : &PyLong_Type, column.nulls, column.validity,
+                               (values.rows + 7) / 8, column.offsets, is_text ? 4 * (values.rows + 1) : 0, column.data,
+                               is_text ? column.used : 8 * values.rows);
+    free(column.validity);
+    free(column.data);
+    free(column.offsets);
+    return result;
+}
+
+static PyObject *join(PyObject *module, PyObject *args) {
+    Values values;
+    if (values_open(args, &values)) return NULL;
+    char *array = malloc(values.size + 5 * (size_t)values.rows + 2), *out = array;
+    if (!array) return PyErr_NoMemory();
+    *out++ = '[';
+    for (Py_ssize_t row = 0, i = 0; row < values.rows; row++) {
+        Place place = i < values.count ? place_at(&values, i) : (Place){-1, 0, 0};
+        int is_there = place.row == row;
+        size_t size = is_there ? (size_t)(place.end - place.start) : 4;
+        if (row) *out++ = ',';
+        memcpy(out, is_there ? values.text + place.start : (At) "null", size);
+        out += size;
+        i += is_there;
+    }
+    *out++ = ']';
+    PyObject *result = PyBytes_FromStringAndSize(array, out - array);
+    free(array);
+    return result;
+}
+
+static PyMethodDef methods[] = {
+    {"index", index_lines, METH_VARARGS}, {"pack", pack, METH_VARARGS}, {"join", join, METH_VARARGS}, {NULL}};
+KERNEL_MODULE(jsonl, methods)
