@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from beam_features import _kernel
 from beam_features.batch.bad_row import jsonable
 from beam_features.batch.batch import Batch
 from beam_features.batch.origin import Notations, Origin, Spelling
@@ -22,7 +22,7 @@ from beam_features.kinds import LABELS
 from beam_features.kinds.cause import Unreadable
 from beam_features.kinds.contract import Cells
 from beam_features.kinds.labels import TEXT
-from beam_features.kinds.raw import SEQUENCES, exact_type, is_list, plain_value
+from beam_features.kinds.raw import SEQUENCES, array_of_packed, is_list, plain_value
 from beam_features.plain import dump_versioned, load_versioned
 
 _NOTATIONS_KEY = b"beam_features.notations"
@@ -62,12 +62,13 @@ def batches_of_table(table: Any, *, long: bool = False) -> Iterator[Batch]:
 def batch_of_records(elements: Sequence[Any], *, compact: bool = False) -> Batch:
     """With `compact`, dicts that Arrow would give back just as they are become columns and are let go."""
     keys, given = split_keys(elements)
-    table = _as_struct(given) if compact else None
-    if table is None:
+    packed = _kernel.cells.pack_dicts(list(given)) if compact else None
+    if packed is None:
         records = Records(given)
         origin = Origin(spelling=_OF_EXAMPLES) if records.has_examples else Origin()
         return Batch((), (), len(given), origin, records, keys=keys)
-    return Batch(table.type.names, table.flatten(), len(given), keys=keys)
+    columns = [array_of_packed(column, len(given)) for column in packed]
+    return Batch(list(given[0]), columns, len(given), keys=keys)
 
 
 def to_arrow(batch: Batch) -> pa.RecordBatch:
@@ -184,17 +185,3 @@ def _from_pandas(series: Any) -> Cells:
             if not isinstance(array, pa.ExtensionArray) or isinstance(array, pa.FixedShapeTensorArray):
                 return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
     return series.tolist()
-
-
-def _as_struct(records: Sequence[Any]) -> "pa.StructArray | None":
-    names = list(records[0]) if set(map(type, records)) == {dict} else []
-    if set(map(type, names)) != {str} or not all(map(names.__eq__, map(list, records))):
-        return None
-    types = list(map(type, chain.from_iterable(map(dict.values, records))))  # Row by row, as they lie in memory.
-    by_column = [exact_type(set(types[first :: len(names)])) for first in range(len(names))]
-    if None in by_column:
-        return None
-    try:
-        return pa.array(records, pa.struct(zip(names, by_column, strict=True)))
-    except (OverflowError, UnicodeError, pa.ArrowException):
-        return None

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 from google.protobuf.message import Message
 
+from beam_features import _kernel
 from beam_features.batch.fields import fields_of
 from beam_features.kinds.raw import is_list, is_text
 from beam_features.kinds.spark_vectors import expanded_bytes, is_vector_type
@@ -21,6 +22,8 @@ _SMALL = 16
 
 def weigh(value: object, depth: int = 0) -> int:
     """Of any Python value."""
+    if type(value) is dict and (flat := _kernel.cells.weigh(value)) is not None:
+        return flat
     try:
         return len(marshal.dumps(value, 2))  # type: ignore[arg-type]  # Only measured: nothing walks built-ins faster.
     except ValueError:

@@ -18,6 +18,7 @@ from beam_features.batch.sizes import BATCH_BYTES, BATCH_RECORDS, weigh
 from beam_features.beam.steps import StatelessFn
 
 _OPEN_WINDOWS = 16
+_TABLES = (pa.Table, pa.RecordBatch)
 _Results = Iterator[WindowedValue]
 
 
@@ -56,23 +57,26 @@ class _Gather(StatelessFn):
     def start_bundle(self) -> None:
         self._open: dict[BoundedWindow | None, GatheredElements] = {}
 
-    def process(self, element: Any, time: Timestamp = beam.DoFn.TimestampParam, **arguments: Any) -> _Results | None:
-        return self._add(element, time, None, arguments)
+    def process(
+        self, element: Any, placed: WindowedValue = beam.DoFn.WindowedValueParam, **arguments: Any
+    ) -> _Results | None:
+        # `TimestampParam` would make an object for each element, which costs more than all that is done here.
+        return self._add(element, placed.timestamp_micros, None, arguments)
 
     def finish_bundle(self) -> _Results:
         for window in list(self._open):
             yield from self._close(window)
 
     def _add(
-        self, element: Any, time: Timestamp, window: BoundedWindow | None, arguments: dict[str, Any]
+        self, element: Any, micros: int, window: BoundedWindow | None, arguments: dict[str, Any]
     ) -> _Results | None:
         some = self._open.get(window)
         if some is None:
             some = self._open[window] = GatheredElements(window or GlobalWindow(), arguments)
         kept = self._keep(element) if self._keep else element
         some.elements.append(kept)
-        some.micros.append(time.micros)
-        some.rows += len(kept) if type(kept) is not dict and isinstance(kept, pa.Table | pa.RecordBatch) else 1
+        some.micros.append(micros)
+        some.rows += len(kept) if isinstance(kept, _TABLES) else 1
         some.size += weigh(kept)
         if some.rows >= BATCH_RECORDS or some.size >= BATCH_BYTES:
             return self._close(window)
@@ -90,8 +94,8 @@ class _GatherByWindow(_Gather):
     def process(
         self,
         element: Any,
-        time: Timestamp = beam.DoFn.TimestampParam,
+        placed: WindowedValue = beam.DoFn.WindowedValueParam,
         window: BoundedWindow = beam.DoFn.WindowParam,
         **arguments: Any,
     ) -> _Results | None:
-        return self._add(element, time, window, arguments)
+        return self._add(element, placed.timestamp_micros, window, arguments)

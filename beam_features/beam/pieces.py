@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
+
+import numpy as np
 
 from beam_features.describing.summary import InputSummary
 from beam_features.engine.features import Features
 from beam_features.engine.set_aside import rows_to_store
 from beam_features.engine.tally import Tally
 from beam_features.errors import UsageError
+from beam_features.offsets import offsets_of
 from beam_features.plan.layout import KeyLayout
 from beam_features.records.binary import to_binary
 from beam_features.records.columns import FeatureColumn
@@ -76,8 +80,10 @@ def piece_of(features: Features, by_split: bool, asked: Collision | None, statis
 
 def piece_of_groups(groups: Sequence[Sequence[bytes]], rule: Collision, asked: Collision | None) -> Piece:
     check_same_rule(rule, asked)
-    sequences = whole_sequences(groups, rule)
-    columns, places = merge_groups(groups, rule)
+    members = to_binary(list(chain.from_iterable(groups)))
+    starts = offsets_of(np.fromiter(map(len, groups), np.int64, len(groups)))
+    sequences = whole_sequences(members, starts, rule)
+    columns, places = merge_groups(members, starts, rule)
     framed = Framed(*encode_examples(columns, len(groups), framed=True))
     if sequences:
         examples = unframe_records(framed.data).to_pylist()

@@ -61,14 +61,6 @@ def plain_value(value: Any) -> Any:
     return None if type(value).__name__ in ("NAType", "NaTType") else value
 
 
-def exact_type(types: set[type]) -> "pa.DataType | None":
-    """The Arrow type that gives Python values of these types back as they are, if there is one."""
-    types = types - {type(None)}
-    if not types:
-        return pa.null()
-    return _EXACT_TYPES.get(types.pop()) if len(types) == 1 else None
-
-
 def cells_of(values: list[Any]) -> Cells:
     """Python values as Arrow, unless they are few or that would change one."""
     packed = packed_cells(values)

@@ -18,6 +18,7 @@ from beam_features.records.example import Example, FeatureList, SequenceExample
 Collision = Literal["last", "first", "concat", "error"]
 _MESSAGES = ("tensorflow.Example", "tensorflow.SequenceExample")
 _NOT_GROUPS = (bytes, bytearray, memoryview, str, dict)
+_MOST_CELLS_PER_ENTRY = 8
 
 _logged: dict[Collision, set[str]] = defaultdict(set)
 
@@ -38,9 +39,15 @@ def serialized(example: Any) -> bytes:
 
 
 def serialized_group(examples: Any) -> list[bytes]:
+    return list(map(serialized, _members(examples)))
+
+
+def _members(examples: Any) -> list[Any]:
     """A lone Example is a group of one."""
-    lone = type(examples) is not list and (isinstance(examples, _NOT_GROUPS) or not hasattr(examples, "__iter__"))
-    return [serialized(examples)] if lone else list(map(serialized, examples))
+    if type(examples) is list:
+        return examples
+    is_lone = type(examples) is Example or isinstance(examples, _NOT_GROUPS) or not hasattr(examples, "__iter__")
+    return [examples] if is_lone else list(examples)
 
 
 def merge_examples(examples: Iterable[Any], on_collision: Collision = "last") -> Any:
@@ -51,8 +58,39 @@ def merge_examples(examples: Iterable[Any], on_collision: Collision = "last") ->
     If some have feature lists, the result is a SequenceExample. Those lists merge by the same rule.
     """
     check_rule(on_collision)
+    return merge_group(examples, on_collision)
+
+
+def merge_group(examples: Any, on_collision: Collision) -> Any:
+    """`merge_examples` with a rule that has been checked."""
+    group = _members(examples)
+    merged = _union(group)
+    return _merged_by_name(group, on_collision) if merged is None else merged
+
+
+def _union(group: Sequence[Any]) -> Example | None:
+    """Protobuf's own merge, which is many times quicker. None unless these are plain Examples that share no name."""
+    merged = Example()
+    count = 0
+    for position, member in enumerate(group):
+        if type(member) is not Example:
+            try:
+                member = Example.FromString(serialized(member))
+            except (DecodeError, UsageError):
+                return None
+        if position:
+            merged.MergeFrom(member)
+        else:
+            merged.CopyFrom(member)  # Unlike a merge, a copy does not go through the wire format.
+        count += len(member.features.feature)
+    features = merged.features
+    is_plain = not len(UnknownFieldSet(merged)) and not len(UnknownFieldSet(features))
+    return merged if is_plain and 0 < count == len(features.feature) else None
+
+
+def _merged_by_name(group: Sequence[Any], on_collision: Collision) -> Any:
     # On the wire, an Example is a SequenceExample that has only its context.
-    members = list(map(_parsed, serialized_group(examples)))
+    members = list(map(_parsed, serialized_group(group)))
     has_lists = any(member.HasField("feature_lists") for member in members)
     merged: Any = SequenceExample(feature_lists={}) if has_lists else Example()
     features = (merged.context if has_lists else merged.features).feature
@@ -145,6 +183,21 @@ def merge_columns(
     return FeatureColumn(
         keys, whole.kind, values, offsets, offsets_of(np.bincount(entry_rows, minlength=rows)), key_ids
     )
+
+
+def in_key_order(column: FeatureColumn, rows: int) -> FeatureColumn | None:
+    """What `merge_columns` gives for one column, without sorting. None if a row repeats a key, or most lack most."""
+    width = len(column.keys.names)
+    if rows * width > _MOST_CELLS_PER_ENTRY * column.entries:
+        return None
+    key_ids = column.entry_keys()
+    entry_at = np.full(rows * width, -1)
+    entry_at[column.entry_rows() * width + key_ids] = np.arange(column.entries)
+    order = entry_at if len(entry_at) == column.entries else entry_at[entry_at >= 0]
+    if len(order) < column.entries or order.min(initial=0) < 0:
+        return None
+    values, offsets = column.take_entries(order)
+    return column._replace(values=values, value_offsets=offsets, key_ids=key_ids[order])
 
 
 def _concatenate(columns: Sequence[FeatureColumn], keys: Keys) -> FeatureColumn:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from beam_features.offsets import Indices, offsets_of, owners
+from beam_features.offsets import Indices, owners
 from beam_features.records.columns import FeatureColumn, FeatureKind, Keys
 from beam_features.records.example_decoding import decode_examples
 from beam_features.records.feature_lists import as_examples, is_lengths_key, lengths_key, list_name
 from beam_features.records.feature_types import FeatureType
-from beam_features.records.merging import Collision, kinds_error, merge_columns
+from beam_features.records.merging import Collision, in_key_order, kinds_error, merge_columns
 
 _INT64 = np.iinfo(np.int64)
 
@@ -21,32 +21,38 @@ Places = set[tuple[str, int, int]]
 """Where features were seen in groups of several: each name, its Example's position, and the group's size."""
 
 
-def merge_groups(groups: Sequence[Sequence[bytes]], rule: Collision) -> tuple[list[FeatureColumn], Places]:
-    """The columns of each group's merged Example, with keys in sorted order."""
-    starts = offsets_of(np.fromiter(map(len, groups), np.int64, len(groups)))
-    columns = decode_examples([example for group in groups for example in group], _to_save)
+def merge_groups(members: pa.Array, starts: Indices, rule: Collision) -> tuple[list[FeatureColumn], Places]:
+    """The columns of each group's merged Example, with keys in sorted order. `starts` cuts the members into groups."""
+    rows = len(starts) - 1
+    columns = decode_examples(members, _to_save)
     # Each Example has one of a few places, so they are numbered before its features are looked at.
     group_of = owners(starts)
     sizes = np.diff(starts)[group_of]
-    distinct, numbers = np.unique(
-        np.stack([np.arange(len(sizes)) - starts[group_of], sizes]), axis=1, return_inverse=True
-    )
+    beyond_sizes = int(sizes.max(initial=0)) + 1
+    positions = np.arange(len(sizes)) - starts[group_of]
+    distinct, numbers = np.unique(positions * beyond_sizes + sizes, return_inverse=True)
     places: Places = set()
     merged = []
     for column in columns:
         # A feature without a kind holds nothing, and parsers take it as absent.
         if column.kind is not FeatureKind.NONE and column.row_offsets is not None:
             names = column.keys.names
-            pairs = np.flatnonzero(np.bincount(numbers[column.entry_rows()] * len(names) + column.entry_keys()))
+            firsts = np.repeat(numbers * len(names), np.diff(column.row_offsets))
+            pairs = np.flatnonzero(np.bincount(firsts + column.entry_keys()))
             for number, key in (divmod(pair, len(names)) for pair in pairs.tolist()):
-                position, size = distinct[:, number].tolist()
+                position, size = divmod(int(distinct[number]), beyond_sizes)
                 if size > 1:
                     places.add((names[key], position, size))
             order = sorted(range(len(names)), key=names.__getitem__)
+            keys = Keys.of(names[key] for key in order)
+            has_single_values = (np.diff(column.entry_offsets()) == 1).all()
             regrouped = column._replace(
-                row_offsets=column.row_offsets[starts], key_ids=np.argsort(order)[column.entry_keys()]
+                keys=keys,
+                value_offsets=None if has_single_values else column.value_offsets,
+                row_offsets=column.row_offsets[starts],
+                key_ids=np.argsort(order)[column.entry_keys()],
             )
-            merged.append(merge_columns([regrouped], Keys.of(names[key] for key in order), len(groups), rule))
+            merged.append(in_key_order(regrouped, rows) or merge_columns([regrouped], keys, rows, rule))
     return merged, places
 
 
@@ -82,9 +88,15 @@ class Observed:
         for column in columns:
             count = len(column.keys.names)
             keys = column.entry_keys()
-            lengths = np.diff(column.entry_offsets())
-            numbers = (np.repeat(keys, lengths), column.values) if column.kind is FeatureKind.INT64 else (keys[:0],) * 2
-            facts = np.bincount(keys, minlength=count), *_extremes(count, keys, lengths), *_extremes(count, *numbers)
+            if column.value_offsets is None:
+                value_keys = keys
+                sizes = (np.ones(count, np.int64),) * 2
+            else:
+                lengths = np.diff(column.value_offsets)
+                value_keys = np.repeat(keys, lengths)
+                sizes = _extremes(count, keys, lengths)
+            numbers = (value_keys, column.values) if column.kind is FeatureKind.INT64 else (keys[:0],) * 2
+            facts = np.bincount(keys, minlength=count), *sizes, *_extremes(count, *numbers)
             for name, *fact in zip(column.keys.names, *(array.tolist() for array in facts), strict=True):
                 self._note(name, _Seen(column.kind, *fact))
 

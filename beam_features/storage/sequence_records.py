@@ -3,25 +3,23 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from beam_features._kernel.constants import HAS_LISTS, HAS_OTHER_FIELDS
-from beam_features.offsets import offsets_of, owners
-from beam_features.records.binary import to_binary
+from beam_features.offsets import Indices, owners
 from beam_features.records.feature_lists import marks_of
 from beam_features.records.merging import Collision, merge_examples, other_message_error
 
 
-def whole_sequences(groups: Sequence[Sequence[bytes]], rule: Collision) -> dict[int, bytes]:
+def whole_sequences(members: pa.Array, starts: Indices, rule: Collision) -> dict[int, bytes]:
     """The record of each group that has feature lists, by the group's position. A lone one keeps its very bytes."""
-    members = [member for group in groups for member in group]
-    marks = marks_of(to_binary(members))
+    marks = marks_of(members)
     if not marks.any():
         return {}
     if (marks & HAS_OTHER_FIELDS).any():
-        raise other_message_error(members[np.argmax(marks & HAS_OTHER_FIELDS)])
-    group_of = owners(offsets_of(np.fromiter(map(len, groups), np.int64, len(groups))))
-    rows = np.unique(group_of[marks == HAS_LISTS]).tolist()
-    return {row: _merged(groups[row], rule) for row in rows}
+        raise other_message_error(members[int(np.argmax(marks & HAS_OTHER_FIELDS))].as_py())
+    rows = np.unique(owners(starts)[marks == HAS_LISTS]).tolist()
+    return {row: _merged(members[starts[row] : starts[row + 1]].to_pylist(), rule) for row in rows}
 
 
 def _merged(group: Sequence[bytes], rule: Collision) -> bytes:

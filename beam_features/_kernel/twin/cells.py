@@ -1,10 +1,12 @@
 """Python values of one plain type as the buffers of an Arrow array."""
 
-from itertools import accumulate
+from itertools import accumulate, chain
 from types import NoneType
 from typing import Any
 
 import numpy as np
+
+_ENTRY_BYTES = 10
 
 
 def pack(rows: list[Any], key: str | None, /) -> tuple[type, int, bytes, bytes, bytes] | None:
@@ -34,6 +36,33 @@ def pack(rows: list[Any], key: str | None, /) -> tuple[type, int, bytes, bytes, 
     except (OverflowError, UnicodeError):  # An integer beyond int64, or half a surrogate pair.
         return None
     return kind, present.count(False), _bits(present), offsets, data
+
+
+def pack_dicts(rows: list[Any], /) -> list[tuple[type, int, bytes, bytes, bytes]] | None:
+    """`pack` for each key. None unless all rows are dicts with the same strings as keys, in the same order."""
+    if set(map(type, rows)) != {dict} or {type(key) for row in rows for key in row} != {str}:
+        return None
+    keys = list(rows[0])
+    if any(list(row) != keys for row in rows):
+        return None
+    columns = [packed for key in keys if (packed := pack(rows, key)) is not None]
+    return columns if len(columns) == len(keys) else None
+
+
+def weigh(record: dict[Any, Any], /) -> int | None:
+    """About how many bytes a dict's keys and values take. None unless all are of the types that `pack` takes."""
+    size = 0
+    for item in chain.from_iterable(record.items()):
+        if type(item) is str:
+            try:
+                size += len(item.encode())
+            except UnicodeError:
+                return None
+        elif type(item) is bytes:
+            size += len(item)
+        elif type(item) not in (float, bool, NoneType) and not (type(item) is int and -(2**63) <= item < 2**63):
+            return None
+    return size + _ENTRY_BYTES * len(record)
 
 
 def _bits(truths: list[Any]) -> bytes:
