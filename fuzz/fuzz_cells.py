@@ -31,6 +31,10 @@ def check(data):
     rows = [ROWS[piece[0] // 64](value) for piece, value in zip(pieces, values, strict=True)]
     assert cells.pack(values, None) == twin.pack(values, None)
     assert cells.pack(rows, "x") == twin.pack(rows, "x")
+    assert cells.pack_dicts(rows) == twin.pack_dicts(rows)
+    named = {None if isinstance(value, list) else value: value for value in values}
+    for record in named, *(row for row in rows if isinstance(row, dict)):
+        assert cells.weigh(record) == twin.weigh(record)
 
 
 def seeds():

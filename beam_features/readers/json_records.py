@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_features import _kernel
+from beam_features.batch.names import fold, paths
 from beam_features.batch.records import Records
 from beam_features.kinds.contract import Cells
 from beam_features.kinds.json_text import parse_json
@@ -46,6 +47,7 @@ class JsonRecords(Records):
         self._places = index.places
         self._spans = index.spans[index.is_record]
         self._shared = dict(shared)
+        self._objects: dict[str, Records | None] = {}
         self._types = {dict}
         self._all_dicts = True
 
@@ -68,14 +70,24 @@ class JsonRecords(Records):
         text = self._text[spans[0, 0] : spans[-1, 1]]
         return JsonRecords(LineIndex.of(text, 0, len(text)), self._shared)
 
+    def has(self, name: str) -> bool:
+        if nested := self._nested(name):
+            records, inner = nested
+            return records.has(inner)
+        return super().has(name)
+
     def column(self, name: str) -> Cells:
-        if not self._has_one_spelling(name):
+        if nested := self._nested(name):
+            records, inner = nested
+            return records.column(inner)
+        key, *others = self._spellings.get(fold(name), [name])
+        if others or self._paths(name):
             return super().column(name)
-        if name in self._places and name not in self._shared and len(self._spans) > FEW:
-            packed = _kernel.jsonl.pack(self._text, self._places[name], len(self._spans))
+        if key in self._places and key not in self._shared and len(self._spans) > FEW:
+            packed = _kernel.jsonl.pack(self._text, self._places[key], len(self._spans))
             if packed is not None:
                 return array_of_packed(packed, len(self._spans))
-        return cells_of(self._values_of_key(name))
+        return cells_of(self._values_of_key(key))
 
     def named_columns(self, start: int, count: int) -> Sequence[tuple[str, Cells]]:
         if count < len(self._spans):
@@ -90,8 +102,32 @@ class JsonRecords(Records):
             return [self._shared.get(key)] * len(self._spans)
         if key in self._shared:
             return [record[key] for record in self.given]
-        values: list[Any] = parse_json(_kernel.jsonl.join(self._text, self._places[key], len(self._spans)))
+        values: list[Any] = parse_json(b"[%s]" % self._lines_of_key(key)[:-1].replace(b"\n", b","))
         return values
+
+    def _lines_of_key(self, key: str) -> bytes:
+        return _kernel.jsonl.join(self._text, self._places[key], len(self._spans))
+
+    def _paths(self, name: str) -> list[tuple[str, str]]:
+        """Each key that a dotted name may lie within, with the rest of the name."""
+        return [(key, inner) for outer, inner in paths(name) for key in self._spellings.get(fold(outer), ())]
+
+    def _nested(self, name: str) -> tuple[Records, str] | None:
+        """The objects that hold a dotted name, and the name within them, if it can mean nothing else."""
+        found = self._paths(name)
+        if len(found) != 1 or fold(name) in self._spellings:
+            return None
+        ((key, inner),) = found
+        if key not in self._objects:
+            self._objects[key] = None if key in self._shared else self._objects_of_key(key)
+        objects = self._objects[key]
+        return None if objects is None else (objects, inner)
+
+    def _objects_of_key(self, key: str) -> Records | None:
+        """None if a value is neither an object nor null."""
+        lines = self._lines_of_key(key).replace(b"null\n", b"{}\n")
+        index = LineIndex.of(lines, 0, len(lines))
+        return JsonRecords(index, {}) if index.is_record.all() and index.places is not None else None
 
     def _dicts(self, spans: NDArray[np.int32]) -> list[dict[str, Any]]:
         records = [parse_json(self._text[start:end]) for start, end in spans.tolist()]

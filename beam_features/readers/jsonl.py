@@ -29,6 +29,8 @@ from beam_features.readers.text_splits import Cutting, Scan, TextLayout, TextRea
 _BATCH_RECORDS = 2048
 _MOST_INDEXED_BYTES = MOST_ROW_BYTES // 2
 """Within this no line is too long for the parser, and no column either."""
+_MOST_CELLS = 1 << 20
+"""Each key that any record has may become a whole column, so a batch with many keys is kept short."""
 _MOST_TITLE_LINES = 30
 _TITLE = re.compile(rb'(?:(?!"\s*:)[^{}\[\]\r\n])*')
 """It has nothing of a record, not even of one whose start is cut off."""
@@ -167,6 +169,8 @@ def _each_line(lines: Lines, most_lines: int) -> Iterator[_Parsed]:
         line = lines.line
         while may_index and start < len(data):
             index = LineIndex.of(data, start, most_lines)
+            if len(index.places or ()) * len(index.spans) > _MOST_CELLS:
+                index = LineIndex.of(data, start, _BATCH_RECORDS)
             parsed = _of_index(index, line, path)
             if parsed is None:
                 break

@@ -363,21 +363,19 @@ static PyObject *pack(PyObject *module, PyObject *args) {
 static PyObject *join(PyObject *module, PyObject *args) {
     Values values;
     if (values_open(args, &values)) return NULL;
-    char *array = malloc(values.size + 5 * (size_t)values.rows + 2), *out = array;
-    if (!array) return PyErr_NoMemory();
-    *out++ = '[';
+    char *lines = malloc(values.size + 5 * (size_t)values.rows + 1), *out = lines;
+    if (!lines) return PyErr_NoMemory();
     for (Py_ssize_t row = 0, i = 0; row < values.rows; row++) {
         Place place = i < values.count ? place_at(&values, i) : (Place){-1, 0, 0};
         int is_there = place.row == row;
         size_t size = is_there ? (size_t)(place.end - place.start) : 4;
-        if (row) *out++ = ',';
         memcpy(out, is_there ? values.text + place.start : (At) "null", size);
         out += size;
+        *out++ = '\n';
         i += is_there;
     }
-    *out++ = ']';
-    PyObject *result = PyBytes_FromStringAndSize(array, out - array);
-    free(array);
+    PyObject *result = PyBytes_FromStringAndSize(lines, out - lines);
+    free(lines);
     return result;
 }
 

@@ -57,8 +57,8 @@ def pack(text: bytes, places: bytes, rows: int, /) -> tuple[type, int, bytes, by
 
 
 def join(text: bytes, places: bytes, rows: int, /) -> bytes:
-    """A JSON array of each row's value, with null where it has none."""
-    return b"[%s]" % b",".join(_texts(text, places, rows))
+    """A line for each row: its value, or null where it has none."""
+    return b"".join(value + b"\n" for value in _texts(text, places, rows))
 
 
 def _texts(text: bytes, places: bytes, rows: int) -> Iterator[bytes]:
