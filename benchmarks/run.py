@@ -100,7 +100,7 @@ def w(rows):
     ratio("tf.Transform over ours", 2 * tft.cpu / (between.cpu + after.cpu), "25 or more")
     ratio("plain Beam over ours", 2 * plain.cpu / (before.cpu + between.cpu), "13 or more")
     ratio("our bytes over tf.Transform's", after.size / tft.size, "1 or less")
-    ratio("plain Beam over Scio's form", plain.cpu / scio.cpu, "2 or more")
+    ratio("plain Beam over Scio's form", plain.cpu / scio.cpu, "4 or more")
 
 
 def mixed(rows):
@@ -130,6 +130,23 @@ def tables(rows):
     decoder = "polars-avro" if find_spec("polars_avro") else "fastavro"
     avro = ours(f"W from Avro, by {decoder}", rows, folder / "clicks.avro", runs=1)
     ratio("Avro over CSV", avro.cpu / text.cpu, "2 or less")
+
+
+def json_lines(rows):
+    source = generated("clicks", rows, ".jsonl")
+    before = ours("W from CSV", rows, clicks(rows))
+    lines = ours("W from JSON Lines", rows, source)
+    after = ours("W from CSV, again", rows, clicks(rows))
+    ratio("JSON Lines over CSV", 2 * lines.cpu / (before.cpu + after.cpu), "1.6 or less")
+
+
+def merging(rows):
+    rows //= 4
+    command = PYTHON, HERE / "merging.py"
+    merged = job("Groups, MergeExamples and the save", rows, *command, "ours", clicks(rows))
+    made = job("Groups, only made", rows, *command, "none", clicks(rows))
+    plain = job("Groups, merged and saved in plain Beam", rows, *command, "plain", clicks(rows))
+    ratio("ours over plain Beam, less making them", (merged.cpu - made.cpu) / (plain.cpu - made.cpu), "0.35 or less")
 
 
 def extras(rows):
@@ -290,6 +307,8 @@ ON_ONE_MACHINE = [
     w,
     mixed,
     tables,
+    json_lines,
+    merging,
     extras,
     expressions,
     scale,

@@ -44,6 +44,7 @@ def check(data):
 
 def seeds():
     yield b'{"a": 1, "b": "x"}\r\n{"b":null,"a":-9223372036854775807,"a":2}\n\n{"new": oops}\n{}'
-    yield '{"a":{"b":[1.5e-3,NaN,-Infinity,true]},"\\u00e9":"é\\n"}\n{"a":null,"a long key":"sixteen bytes or more"}'.encode()
+    yield '{"a":{"b":[1.5e-3,NaN,-Infinity,true]},"\\u00e9":"é\\n"}\n{"a":null}'.encode()
+    yield b'{"a long key":"a value of more than sixteen bytes"}\n{"a long key":""}'
     yield b'{"a":' + b"[" * 31 + b"]" * 31 + b"}"
     yield b'\x08\x11\x14......"a"......'

@@ -95,8 +95,8 @@ class Observed:
                 lengths = np.diff(column.value_offsets)
                 value_keys = np.repeat(keys, lengths)
                 sizes = _extremes(count, keys, lengths)
-            numbers = (value_keys, column.values) if column.kind is FeatureKind.INT64 else (keys[:0],) * 2
-            facts = np.bincount(keys, minlength=count), *sizes, *_extremes(count, *numbers)
+            integers = np.asarray(column.values, np.int64) if column.kind is FeatureKind.INT64 else keys[:0]
+            facts = np.bincount(keys, minlength=count), *sizes, *_extremes(count, value_keys[: len(integers)], integers)
             for name, *fact in zip(column.keys.names, *(array.tolist() for array in facts), strict=True):
                 self._note(name, _Seen(column.kind, *fact))
 

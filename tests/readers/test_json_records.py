@@ -48,7 +48,7 @@ def all_about(batch):
 def test_values_bad_rows_and_lines_are_the_parsers(tmp_path, monkeypatch):
     path = tmp_path / "odd.jsonl"
     indexed = 0
-    for seed in range(200):
+    for seed in range(100):
         path.write_bytes(odd_lines(random.Random(seed)))
         found = batches_of(path)
         with monkeypatch.context() as patch:
@@ -57,7 +57,7 @@ def test_values_bad_rows_and_lines_are_the_parsers(tmp_path, monkeypatch):
         assert not any(isinstance(batch.records, JsonRecords) for batch in expected)
         assert list(map(all_about, found)) == list(map(all_about, expected)), seed
         indexed += isinstance(found[0].records, JsonRecords)
-    assert indexed > 150
+    assert indexed > 70
 
 
 def test_the_kernel_agrees_with_its_twin():

@@ -1,0 +1,47 @@
+"""Groups of two Examples, which a user's own step makes from W's rows, merged and saved.
+
+merging.py WAY INPUT.csv OUTDIR
+
+WAY is `ours`, `plain` for protobuf's merge and Beam's own sink, or `none`, which only makes the groups.
+"""
+
+import sys
+
+import apache_beam as beam
+from clicks_in_python import CATEGORICAL, NUMERIC, as_dict
+
+import beam_features as bf
+
+
+def by_hand(row):
+    features = bf.Example()
+    feature = features.features.feature
+    for name in NUMERIC:
+        feature[name].float_list.value.append(int(row[name] or 0))
+    for name in CATEGORICAL:
+        feature[name].int64_list.value.append(int(row[name][:4], 16) if row[name] else -1)
+    label = bf.Example()
+    label.features.feature["label"].int64_list.value.append(int(row["label"]))
+    return [features, label]
+
+
+def plain_merge(group):
+    merged = bf.Example()
+    for example in group:
+        merged.MergeFrom(example)
+    return merged.SerializeToString()
+
+
+def main(way, source, out):
+    with beam.Pipeline(options=bf.local_options()) as p:
+        groups = p | beam.io.ReadFromText(source, skip_header_lines=1) | beam.Map(as_dict) | beam.Map(by_hand)
+        if way == "ours":
+            _ = groups | bf.MergeExamples() | bf.SaveAsTfExampleFile(out)
+        elif way == "plain":
+            _ = groups | beam.Map(plain_merge) | beam.io.WriteToTFRecord(f"{out}/part", file_name_suffix=".gz")
+        else:
+            _ = groups | beam.Map(lambda _: None)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
