@@ -4,6 +4,7 @@
 enum { DEEPEST = 32, LONGEST_NUMBER = 64, MOST_KEYS = 8192, SLOTS = 2 * MOST_KEYS };
 
 typedef const uint8_t *At;
+static const uint64_t ONES = 0x0101010101010101;
 
 /* ---- The grammar. Each function takes where a thing starts, and returns where it ends, or NULL. ----
  * The text is a bytes object, so a zero byte follows it. No token but a string holds one, which stops every scan. */
@@ -45,18 +46,25 @@ static At skip_escape(At at) {
     return at[1] && strchr("\"\\/bfnrt", at[1]) ? at + 2 : NULL;
 }
 
-/* Whether none of eight bytes is a quote, a backslash or a control character. */
-static inline int is_plain(uint64_t word) {
-    const uint64_t ones = 0x0101010101010101;
-    uint64_t borrows = ((word ^ '"' * ones) - ones) | ((word ^ '\\' * ones) - ones) | (word - ' ' * ones);
-    return !(borrows & ~word & 0x80 * ones);
+/* The lowest bit that is set lies in the first of eight bytes that is a quote, a backslash or a control character. */
+static inline uint64_t special_bytes(uint64_t word) {
+    uint64_t borrows = ((word ^ '"' * ONES) - ONES) | ((word ^ '\\' * ONES) - ONES) | (word - ' ' * ONES);
+    return borrows & ~word & 0x80 * ONES;
 }
 
-static inline At skip_string(At at, At end) {
+static inline At skip_plain(At at, At end) {
+    for (; end - at >= 8; at += 8) {
+        uint64_t special = special_bytes(load64(at));
+        if (special) return at + trailing_zeros(special) / 8;
+    }
+    while (*at != '"' && *at != '\\' && *at >= ' ') at++;
+    return at;
+}
+
+INLINE At skip_string(At at, At end) {
     if (*at++ != '"') return NULL;
     for (;;) {
-        while (end - at >= 8 && is_plain(load64(at))) at += 8;
-        while (*at != '"' && *at != '\\' && *at >= ' ') at++;
+        at = skip_plain(at, end);
         if (*at == '"') return at + 1;
         if (*at < ' ' || !(at = skip_escape(at))) return NULL;
     }
@@ -69,7 +77,7 @@ static inline At skip_colon(At at) {
 
 static At skip_collection(At at, At end, int depth);
 
-static inline At skip_value(At at, At end, int depth) {
+INLINE At skip_value(At at, At end, int depth) {
     switch (*at) {
     case '"': return skip_string(at, end);
     case 'n': return skip_word(at, "null");
@@ -299,15 +307,28 @@ typedef struct {
 
 /* These return 0 for a value of another type, and for one that takes more than copying. */
 
-static inline int store_integer(Column *column, int32_t row, At at, At end) {
+/* Reads one to eight digits, which have eight bytes of text before their end. No branch depends on how many they are. */
+static inline int read_few_digits(At end, Py_ssize_t size, uint64_t *number) {
+    uint64_t digits = (load64(end - 8) ^ '0' * ONES) & UINT64_MAX << (64 - 8 * size);
+    if ((digits | (digits + 0x76 * ONES)) & 0x80 * ONES) return 0;
+    digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
+    digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
+    *number = (digits * 10000 + (digits >> 32)) & 0xffffffff;
+    return 1;
+}
+
+static int read_digits(At at, At end, uint64_t *number) {
+    for (*number = 0; at < end && is_digit(*at); at++) *number = 10 * *number + (*at - '0');
+    return at == end;
+}
+
+static inline int store_integer(Column *column, int32_t row, At at, At end, At text) {
     int is_negative = *at == '-';
-    uint64_t magnitude = 0;
+    uint64_t magnitude;
     at += is_negative;
     if (at == end || end - at > 19) return 0;
-    for (; at < end; at++) {
-        if (!is_digit(*at)) return 0;
-        magnitude = 10 * magnitude + (*at - '0');
-    }
+    int is_short = end - at <= 8 && end - text >= 8;
+    if (!(is_short ? read_few_digits(end, end - at, &magnitude) : read_digits(at, end, &magnitude))) return 0;
     if (magnitude > INT64_MAX || (is_negative && !magnitude)) return 0;
     ((int64_t *)column->data)[row] = is_negative ? -(int64_t)magnitude : (int64_t)magnitude;
     return 1;
@@ -323,13 +344,15 @@ static inline int store_string(Column *column, int32_t row, At at, At end, At te
     return 1;
 }
 
-static int store_all(Column *column, const Values *values, int is_text) {
+INLINE int store_all(Column *column, const Values *values, int is_text) {
+    enum { AHEAD = 16 }; /* A key's values lie a whole line apart. */
     for (Py_ssize_t i = 0; i < values->count; i++) {
+        if (i + AHEAD < values->count) prefetch(values->text + place_at(values, i + AHEAD).start);
         Place place = place_at(values, i);
         At at = values->text + place.start, end = values->text + place.end;
         if (*at == 'n') continue;
         if (is_text ? !store_string(column, place.row, at, end, values->text + values->text_size)
-                    : !store_integer(column, place.row, at, end))
+                    : !store_integer(column, place.row, at, end, values->text))
             return 0;
         column->validity[place.row / 8] |= 1 << place.row % 8;
         column->nulls--;
