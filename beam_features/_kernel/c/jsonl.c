@@ -71,15 +71,28 @@ INLINE At skip_string(At at, At end) {
 }
 
 static inline At skip_colon(At at) {
+    if (at[0] == ':' && at[1] == ' ' && at[2] > ' ') return at + 2;
     at = skip_blanks(at);
     return *at == ':' ? skip_blanks(at + 1) : NULL;
 }
 
 static At skip_collection(At at, At end, int depth);
 
+/* Of an integer of up to seven digits without a sign. No branch depends on how many they are. */
+static inline At skip_short_integer(At at, At end) {
+    if (end - at < 8) return NULL;
+    uint64_t digits = load64(at) ^ '0' * ONES;
+    uint64_t others = (digits | (digits + 0x76 * ONES)) & 0x80 * ONES;
+    int size = others ? trailing_zeros(others) / 8 : 0;
+    int is_whole = (size > 0) & ((size == 1) | (*at != '0')) & (at[size] != '.') & ((at[size] | 32) != 'e');
+    return is_whole ? at + size : NULL;
+}
+
 INLINE At skip_value(At at, At end, int depth) {
+    if (*at == '"') return skip_string(at, end);
+    At after = skip_short_integer(at, end);
+    if (after) return after;
     switch (*at) {
-    case '"': return skip_string(at, end);
     case 'n': return skip_word(at, "null");
     case 't': return skip_word(at, "true");
     case 'f': return skip_word(at, "false");
@@ -133,7 +146,7 @@ typedef struct {
 
 static inline int add_place(Index *index, Places *places, int32_t row, At start, At end) {
     if (places->count == places->room) {
-        size_t room = 4 * places->room + 16;
+        size_t room = 8 * places->room + 16;
         Place *grown = realloc(places->items, room * sizeof(Place));
         if (!grown) return index->is_out_of_memory = 1;
         places->items = grown;
