@@ -27,6 +27,8 @@ from beam_features.readers.text_files import Head, Lines, TextSplit, check_encod
 from beam_features.readers.text_splits import Cutting, Scan, TextLayout, TextReader
 
 _BATCH_RECORDS = 2048
+_BLOCK_SCALE = 1.5
+"""Every record repeats its keys, so a block of the usual size would hold few rows."""
 _MOST_INDEXED_BYTES = MOST_ROW_BYTES // 2
 """Within this no line is too long for the parser, and no column either."""
 _MOST_CELLS = 1 << 20
@@ -101,7 +103,7 @@ class JsonLinesReader(TextReader):
 
     def read_split(self, split: Split, notations: Notations) -> Iterator[Batch]:
         assert isinstance(split, JsonSplit)
-        batches = self._batches(split, Lines.of_split(split), BATCH_ROWS)
+        batches = self._batches(split, Lines.of_split(split, scale=_BLOCK_SCALE), BATCH_ROWS)
         return (batch.select(self.columns) for batch in batches)
 
     def _batches(self, split: JsonSplit, lines: Lines, most_lines: int) -> Iterator[Batch]:

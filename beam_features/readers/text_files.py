@@ -204,9 +204,12 @@ class Lines:
         self._fresh = False
 
     @classmethod
-    def of_split(cls, split: TextSplit, columns: int = 1) -> "Lines":
-        """Each column has a fixed cost in each block, so a wide file is read in larger ones."""
-        block_bytes = min(BLOCK_BYTES * (1 + columns // _COLUMNS_IN_BLOCK), BATCH_BYTES)
+    def of_split(cls, split: TextSplit, columns: int = 1, *, scale: float = 1) -> "Lines":
+        """Each column has a fixed cost in each block, so a wide file is read in larger ones.
+
+        So is a format that takes more bytes for each value, by its `scale`.
+        """
+        block_bytes = min(int(scale * BLOCK_BYTES) * (1 + columns // _COLUMNS_IN_BLOCK), BATCH_BYTES)
         blocks = split.text.stored(split.start, None if split.text.compression else split.size, block_bytes)
         return cls(split.text, blocks, split.start, split.line)
 
