@@ -18,6 +18,7 @@ from types import SimpleNamespace
 import beam_features
 
 WORKING_FOLDER = "C:\\Users\\me"
+EXTRAS = {"onnx", "tensorflow", "torch"}
 
 
 def changed(module, **changes):
@@ -106,9 +107,10 @@ def simulate(monkeypatch, root):
     drive = Drive(root)
     stand_ins = drive.modules()
     for source in package.rglob("*.py"):
-        if re.search(r"^import (os|glob)$", source.read_text(), re.MULTILINE) and "remote" not in source.parts:
+        imported = set(re.findall(r"^(?:import|from) (\w+)", source.read_text(), re.MULTILINE))
+        if imported & stand_ins.keys() and not imported & EXTRAS and "remote" not in source.parts:
             name = ".".join(source.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
-            module = importlib.import_module(name) if source.stem != "saved_model" else SimpleNamespace()
+            module = importlib.import_module(name)
             for key in stand_ins.keys() & vars(module).keys():
                 monkeypatch.setattr(module, key, stand_ins[key])
             if "files" in source.parts:

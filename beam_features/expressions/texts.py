@@ -1,6 +1,7 @@
 """Text and regular expressions."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from functools import partial
 
@@ -33,6 +34,9 @@ _CHARACTERS = arrow("utf8_length")
 _COALESCE = arrow("coalesce")
 _IF_ELSE = arrow("if_else")
 _IS_NULL = arrow("is_null")
+_TO_NFC = arrow("utf8_normalize", pc.Utf8NormalizeOptions("NFC"))
+_ARROW_COMPOSES = _TO_NFC(pa.array(["e\N{COMBINING ACUTE ACCENT}"])).to_pylist() == ["é"]
+"""Before pyarrow 26, NFC leaves letters and their accents apart."""
 _EMPTY = pa.scalar("")
 FAR = 2**40
 """Beyond any text, and yet safe to add up."""
@@ -171,10 +175,18 @@ def _split_into_characters(texts: pa.Array) -> pa.Array:
     return lists_of(offsets, characters, any_null(texts))
 
 
+def _composed(texts: pa.Array) -> pa.Array:
+    if _ARROW_COMPOSES:
+        return _TO_NFC(texts)
+    distinct = texts.dictionary_encode()
+    composed = [unicodedata.normalize("NFC", text) for text in distinct.dictionary.to_pylist()]
+    return pa.array(composed, texts.type).take(distinct.indices)
+
+
 KERNELS: dict[str, KernelMaker] = {
     "lower": from_arrow("utf8_lower"),
     "upper": from_arrow("utf8_upper"),
-    "nfc_normalize": from_arrow("utf8_normalize", pc.Utf8NormalizeOptions("NFC")),
+    "nfc_normalize": lambda _: never_failing(_composed),
     **{name: partial(_trim, f"utf8_{name}") for name in ("trim", "ltrim", "rtrim")},
     "substring": _substring,
     "concat": partial(_joined, "replace"),
