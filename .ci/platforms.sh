@@ -56,7 +56,7 @@ test_on_arm64() {
     cd "$1"
     export PYTHONPATH=$tools/arm64-packages
     "${python[@]}" check_kernel.py
-    "${python[@]}" -m pytest -q --assert=plain --durations=8 -m "not peers" tests/kernel --ignore tests/kernel/test_whole_job.py
+    "${python[@]}" -m pytest -q --assert=plain -m "not peers" tests/kernel --ignore tests/kernel/test_whole_job.py
 }
 
 install_tools
