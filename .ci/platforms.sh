@@ -65,6 +65,6 @@ check_workflow
 cross_compile x86_64-linux-gnu.2.28 .abi3.so -I"$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 cross_compile aarch64-linux-gnu.2.28 .abi3.so -I"$tools/linux-aarch64/include/python3.11"
 cross_compile aarch64-macos.11.0 .abi3.so -I"$tools/osx-arm64/include/python3.11" -undefined dynamic_lookup
-# Not linked, since zig would first take minutes to build a C library.
-cross_compile x86_64-windows-gnu .obj -c -I"$tools/win-64/include"
+# Not linked, since zig would first take minutes to build a C library. Microsoft's compiler needs strict C.
+cross_compile x86_64-windows-gnu .obj -c -std=c11 -pedantic -Wvla -isystem "$tools/win-64/include"
 test_on_arm64 "$scratch/aarch64-linux-gnu.2.28"
