@@ -112,8 +112,8 @@ class FeatureTransformer(TransformerMixin, BaseEstimator):
 
     def _note_columns(self, names: Iterable[Any] | None) -> None:
         """Records have no fixed columns, and scikit-learn counts only texts as names."""
-        vars(self).pop("n_features_in_", None)
-        vars(self).pop("feature_names_in_", None)
+        for stale in vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
+            delattr(self, stale)
         if names is not None:
             listed = list(names)
             self.n_features_in_ = len(listed)
