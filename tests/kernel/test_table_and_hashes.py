@@ -67,7 +67,7 @@ def test_the_hashes_equal_their_twins(job, dtype, values):
 
 
 def test_the_hashes_equal_featrans(shared):
-    for vector in json.loads((shared / "featran/golden/vectors/primitives.json").read_text())["strings"]:
+    for vector in json.loads((shared / "featran/golden/vectors/primitives.json").read_bytes())["strings"]:
         out, registers = np.zeros(1, np.int64), np.zeros(4096, np.uint8)
         hashes.scala_hash(pa.array([vector["text"]]), out)
         hashes.hyperloglog(pa.array([vector["text"]]), registers)

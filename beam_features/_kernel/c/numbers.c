@@ -85,7 +85,7 @@ static inline double magnitude(const Written *number, const uint8_t *at, const u
     /* Both operands are exact, so one operation rounds correctly. */
     if (number->digits <= 1ULL << 53)
         return power < 0 ? (double)(int64_t)number->digits / POWERS[-power] : (double)(int64_t)number->digits * POWERS[power];
-#if LDBL_MANT_DIG == 64 && defined(__x86_64__)
+#if LDBL_MANT_DIG == 64 && defined(__x86_64__) && !defined(_WIN32) /* Windows sets the x87 to round to 53 bits. */
     /* The same in 64 bits. Rounding again to 53 is safe unless the first rounding landed on a tie. */
     long double wide = power < 0 ? (long double)number->digits / POWERS[-power] : (long double)number->digits * POWERS[power];
     if ((load64((const uint8_t *)&wide) & 0x7FF) != 0x400) return (double)wide;
