@@ -56,7 +56,7 @@ test_on_arm64() {
     cd "$1"
     export PYTHONPATH=$tools/arm64-packages
     "${python[@]}" check_kernel.py
-    "${python[@]}" -m pytest -q --assert=plain --durations=8 -m "not peers" tests/kernel --ignore tests/kernel/test_whole_job.py
+    "${python[@]}" -m pytest -q --assert=plain -m "not peers" tests/kernel --ignore tests/kernel/test_whole_job.py
 }
 
 install_tools
@@ -65,5 +65,6 @@ check_workflow
 cross_compile x86_64-linux-gnu.2.28 .abi3.so -I"$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 cross_compile aarch64-linux-gnu.2.28 .abi3.so -I"$tools/linux-aarch64/include/python3.11"
 cross_compile aarch64-macos.11.0 .abi3.so -I"$tools/osx-arm64/include/python3.11" -undefined dynamic_lookup
-cross_compile x86_64-windows-gnu .pyd -I"$tools/win-64/include" "$tools/win-64/libs/python3.lib"
+# Not linked, since zig would first take minutes to build a C library. Microsoft's compiler needs strict C.
+cross_compile x86_64-windows-gnu .obj -c -std=c11 -pedantic -Wvla -isystem "$tools/win-64/include"
 test_on_arm64 "$scratch/aarch64-linux-gnu.2.28"
