@@ -21,6 +21,7 @@ from beam_features.engine.surveying import notations_of_files
 from beam_features.files import Current, FileInfo, remote
 from beam_features.files.remote.object_store import ObjectStore, StoredObject
 from beam_features.kinds.times import TIME
+from beam_features.readers import text_splits
 from beam_features.readers.csv import CsvReader
 from beam_features.readers.file_part import FilePart
 from beam_features.readers.jsonl import JsonLinesReader
@@ -59,6 +60,12 @@ class CountingStore(ObjectStore):
         asked = self.asked
         self.asked = []
         return asked
+
+
+@pytest.fixture(autouse=True)
+def short_stretches(monkeypatch):
+    """So that a small file has many of them."""
+    monkeypatch.setattr(text_splits, "_SPLITS_IN_STRETCH", 2)
 
 
 @pytest.fixture
