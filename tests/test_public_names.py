@@ -28,6 +28,7 @@ MADE_BY_US = (
     bf.transformers.Chain,
 )
 NOT_FOR_USERS = {"expand", "default_label", "default_type_hints", "display_data", "plan"}
+NOT_FOR_USERS |= {"of_sorted", "packed", "thinned", "without"}  # Of the summaries.
 
 
 def signature(function):
