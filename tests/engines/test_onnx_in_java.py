@@ -27,7 +27,7 @@ def test_onnxruntime_for_java_gives_the_features(tmp_path):
     assert {name: json.loads(values)[0] for name, values in (line.split("\t") for line in lines)} == {
         "features/price": [3, 0, -2],
         "features/town": [0, -1, -1],
-        "features/history": [[1, 0], [0, 0], [-1, 0]],
+        "features/history": [[1, 0], [-1, -1], [-1, -1]],
         "features/history_length": [2, 0, 1],
         "dear": [1, 0, 0],
     }
