@@ -16,6 +16,7 @@ output: {path: "out/{day}"}
 """
 
 
+@pytest.mark.peers
 def test_a_day_in_cents_is_stopped_before_it_counts(tmp_path):
     fares = np.random.default_rng(1).lognormal(2, 0.6, (4, 400)).round(2)
 

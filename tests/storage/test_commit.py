@@ -95,7 +95,7 @@ def test_a_failure_of_any_operation_leaves_old_or_new_and_a_rerun_repairs_it(old
     assert tree(root) == tree(tmp_path / "wanted")
 
 
-@pytest.mark.parametrize("name", ["first write", "fewer shards", "splits"])
+@pytest.mark.parametrize("name", ["first write", "fewer shards", pytest.param("splits", marks=pytest.mark.peers)])
 def test_the_final_step_can_be_retried_after_any_failure_and_after_success(name, tmp_path):
     old, new = CHANGES[name]
     wanted = tree(prepared(tmp_path / "wanted", new))
@@ -142,6 +142,7 @@ def python(statement, *arguments, under=()):
     return done.stdout
 
 
+@pytest.mark.peers
 def test_a_sigkill_at_any_step_leaves_old_or_new_and_a_rerun_repairs_it(tmp_path):
     assert int(python("kill_at_each_step(sys.argv[1])", tmp_path)) > 20
 
