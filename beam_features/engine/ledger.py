@@ -15,7 +15,7 @@ from typing import NamedTuple
 from isal import isal_zlib
 
 from beam_features import files
-from beam_features.engine.periods import periods_before
+from beam_features.engine.periods import ORDER_FILE, periods_before
 from beam_features.engine.saved_period import SAVED_FILE, Period
 from beam_features.errors import DriftError, SettingsError, StorageError
 from beam_features.plain import dump_versioned, load_versioned
@@ -23,7 +23,6 @@ from beam_features.plan.retired import with_retired
 from beam_features.plan.settings import FILE_NAME
 from beam_features.records.decompression import WINDOW_BITS
 
-_ORDER = "_order.json"
 _ORDER_VERSION = 1
 
 
@@ -161,7 +160,7 @@ class Ledger:
             raise self._overtaken("Another period gave out ids")
 
     def _order(self) -> tuple[tuple[str, ...], files.Current | None]:
-        path = self.path(_ORDER)
+        path = self.path(ORDER_FILE)
         current = files.read_current(path)
         if current is None:
             return (), None
@@ -172,7 +171,7 @@ class Ledger:
         known, current = self._order()
         periods = tuple(dict.fromkeys([*self.counted(), self.period]))
         if periods != known:
-            files.swap(self.path(_ORDER), current, dump_versioned(_Order(periods), _ORDER_VERSION).encode())
+            files.swap(self.path(ORDER_FILE), current, dump_versioned(_Order(periods), _ORDER_VERSION).encode())
 
     def _overtaken(self, event: str) -> StorageError:
         return StorageError(

@@ -1,4 +1,4 @@
-"""Which of two periods of an incremental fit is the earlier."""
+"""The periods of an incremental fit: which is the earlier, and the names by which readers know their files."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,11 @@ from functools import cmp_to_key, lru_cache
 from typing import Any
 
 from beam_features.errors import UsageError
+
+SAVED_NAME = re.compile(r"(\d+|settings|columns|ready)-[0-9a-f]{32}\.json(\.gz)?")
+"""Of a file in a period's folder. Each has a fresh name, and never changes."""
+ORDER_FILE = "_order.json"
+"""Lies beside the periods, and lists them by their first commit."""
 
 
 def periods_before(period: str, by_first_commit: Sequence[str]) -> list[str]:

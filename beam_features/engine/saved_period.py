@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from beam_features.engine.periods import SAVED_NAME
 from beam_features.errors import SettingsError
 from beam_features.plain import dump_versioned, from_plain, load_versioned, to_plain
 from beam_features.plan.stored import StoredPlan
@@ -13,8 +14,7 @@ VERSION = 2
 """Version 1 lists the transformers as its settings did, and knows each summary by its transformer's position."""
 
 PERIOD_NAME = r"[^\W_][\w.+-]*"
-SAVED_FILE = re.compile(rf"{PERIOD_NAME}/(\d+|settings|columns|ready)-[0-9a-f]{{32}}\.json(\.gz)?")
-"""Each has a fresh name, and never changes."""
+SAVED_FILE = re.compile(f"{PERIOD_NAME}/{SAVED_NAME.pattern}")
 
 
 @dataclass(frozen=True)

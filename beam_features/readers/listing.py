@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from beam_features import files
 from beam_features.batch.passed_over import MOST_NAMED, PassedOver, first_names
+from beam_features.engine.periods import ORDER_FILE, SAVED_NAME
 from beam_features.files import covering
 from beam_features.files.notes import extension_of, is_note
 from beam_features.storage import names
@@ -18,7 +19,6 @@ REPEATED = "Links to files that are read"
 UNFOLLOWED = "Links in a circle, pipes or devices"
 
 _SHARD = re.compile(r"part-\d+-of-\d+\.(tfrecords|rec)(\.\w+)?")
-_SUMMARY = re.compile(r"(\d+|settings|columns|ready)-[0-9a-f]{32}\.json(\.gz)?")
 
 
 class Listing(list[files.FileInfo]):
@@ -62,8 +62,8 @@ def summed_up(passed_over: Iterable[Mapping[str, Counter[str]]]) -> PassedOver:
 def _reason(name: str, coverage: covering.Coverage, note_extensions: frozenset[str]) -> str:
     """Empty for a file that counts."""
     last = posixpath.basename(name)
-    of_summaries = (posixpath.join(posixpath.dirname(name), mark) for mark in (names.SETTINGS, "_order.json"))
+    of_summaries = (posixpath.join(posixpath.dirname(name), mark) for mark in (names.SETTINGS, ORDER_FILE))
     is_period = name.endswith(".json") and all(mark in coverage.hidden for mark in of_summaries)
-    if is_period or _SHARD.fullmatch(last) or _SUMMARY.fullmatch(last):
+    if is_period or _SHARD.fullmatch(last) or SAVED_NAME.fullmatch(last):
         return OUTPUT
     return NOT_DATA if is_note(name, note_extensions) else ""
