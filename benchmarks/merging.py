@@ -8,6 +8,8 @@ WAY is `ours`, `plain` for protobuf's merge and Beam's own sink, or `none`, whic
 import sys
 
 import apache_beam as beam
+import crc32c
+from apache_beam.io import tfrecordio
 from clicks_in_python import CATEGORICAL, NUMERIC, as_dict
 
 import beam_features as bf
@@ -38,6 +40,7 @@ def main(way, source, out):
         if way == "ours":
             _ = groups | bf.MergeExamples() | bf.SaveAsTfExampleFile(out)
         elif way == "plain":
+            tfrecordio._default_crc32c_fn.fn = crc32c.crc32c  # Beam itself looks only for other packages.
             _ = groups | beam.Map(plain_merge) | beam.io.WriteToTFRecord(f"{out}/part", file_name_suffix=".gz")
         else:
             _ = groups | beam.Map(lambda _: None)

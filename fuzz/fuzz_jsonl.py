@@ -15,14 +15,14 @@ TWIN_BYTES = 256  # The twin is slow, so longer inputs go to the kernel alone.
 
 def read(kernel, text):
     stop, lines, keys = kernel.index(text, 0, 100)
-    return stop, lines, keys, [(kernel.pack(text, places, 100), kernel.join(text, places, 100)) for _, places in keys]
+    return stop, lines, keys, [(kernel.pack(*values, 100), kernel.join(*values, 100)) for _, *values in keys]
 
 
 def compare_with_parser(text):
     index = LineIndex.of(text, 0, 100)
     parsed = [parse_record(text[start:end]) for start, end in index.spans[index.is_record].tolist()]
     assert all(type(record) is dict for record in parsed)
-    if parsed and index.places is not None:
+    if parsed and index.values is not None:
         found = JsonRecords(index, {})
         expected = Records(parsed)
         assert repr(found.named_columns(0, 100)) == repr(expected.named_columns(0, 100))

@@ -15,8 +15,15 @@ from beam_features.kinds.json_text import parse_json
 from beam_features.kinds.raw import FEW, array_of_packed, cells_of
 
 
+class KeyValues(NamedTuple):
+    """The JSON of one key's values, end to end, with each one's row and place."""
+
+    texts: bytes
+    places: bytes
+
+
 class LineIndex(NamedTuple):
-    """Some lines of a text, and where the values lie in those that the kernel could tell are records."""
+    """Some lines of a text, and the values of those that the kernel could tell are records."""
 
     text: bytes
     stop: int
@@ -24,7 +31,7 @@ class LineIndex(NamedTuple):
     is_record: NDArray[np.bool_]
     spans: NDArray[np.int32]
     """The start and the end of each line."""
-    places: Mapping[str, bytes] | None
+    values: Mapping[str, KeyValues] | None
     """By key, in the order of first appearance. None if escapes spell one key in two ways."""
 
     @classmethod
@@ -32,8 +39,8 @@ class LineIndex(NamedTuple):
         """The text must be UTF-8."""
         stop, lines, keys = _kernel.jsonl.index(text, start, most_lines)
         table = np.frombuffer(lines, np.int32).reshape(-1, 3)
-        places = {parse_json(key): values for key, values in keys}
-        return cls(text, stop, table[:, 0] >= 0, table[:, 1:], places if len(places) == len(keys) else None)
+        values = {parse_json(key): KeyValues(texts, places) for key, texts, places in keys}
+        return cls(text, stop, table[:, 0] >= 0, table[:, 1:], values if len(values) == len(keys) else None)
 
 
 class JsonRecords(Records):
@@ -41,10 +48,10 @@ class JsonRecords(Records):
 
     def __init__(self, index: LineIndex, shared: Mapping[str, Any]) -> None:
         """`shared`: fields that each record has unless it has its own."""
-        assert index.places is not None
+        assert index.values is not None
         self._index = index
         self._text = index.text
-        self._places = index.places
+        self._values = index.values
         self._spans = index.spans[index.is_record]
         self._shared = dict(shared)
         self._objects: dict[str, Records | None] = {}
@@ -83,8 +90,8 @@ class JsonRecords(Records):
         key, *others = self._spellings.get(fold(name), [name])
         if others or self._paths(name):
             return super().column(name)
-        if key in self._places and key not in self._shared and len(self._spans) > FEW:
-            packed = _kernel.jsonl.pack(self._text, self._places[key], len(self._spans))
+        if key in self._values and key not in self._shared and len(self._spans) > FEW:
+            packed = _kernel.jsonl.pack(*self._values[key], len(self._spans))
             if packed is not None:
                 return array_of_packed(packed, len(self._spans))
         return cells_of(self._values_of_key(key))
@@ -95,10 +102,10 @@ class JsonRecords(Records):
         return [(key, self._values_of_key(key)) for key in self._keys()]
 
     def _keys(self) -> Sequence[str]:
-        return list({**self._shared, **self._places})
+        return list({**self._shared, **self._values})
 
     def _values_of_key(self, key: str) -> list[Any]:
-        if key not in self._places:
+        if key not in self._values:
             return [self._shared.get(key)] * len(self._spans)
         if key in self._shared:
             return [record[key] for record in self.given]
@@ -106,7 +113,7 @@ class JsonRecords(Records):
         return values
 
     def _lines_of_key(self, key: str) -> bytes:
-        return _kernel.jsonl.join(self._text, self._places[key], len(self._spans))
+        return _kernel.jsonl.join(*self._values[key], len(self._spans))
 
     def _paths(self, name: str) -> list[tuple[str, str]]:
         """Each key that a dotted name may lie within, with the rest of the name."""
@@ -127,7 +134,7 @@ class JsonRecords(Records):
         """None if a value is neither an object nor null."""
         lines = self._lines_of_key(key).replace(b"null\n", b"{}\n")
         index = LineIndex.of(lines, 0, len(lines))
-        return JsonRecords(index, {}) if index.is_record.all() and index.places is not None else None
+        return JsonRecords(index, {}) if index.is_record.all() and index.values is not None else None
 
     def _dicts(self, spans: NDArray[np.int32]) -> list[dict[str, Any]]:
         records = [parse_json(self._text[start:end]) for start, end in spans.tolist()]

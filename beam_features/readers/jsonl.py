@@ -171,7 +171,7 @@ def _each_line(lines: Lines, most_lines: int) -> Iterator[_Parsed]:
         line = lines.line
         while may_index and start < len(data):
             index = LineIndex.of(data, start, most_lines)
-            if len(index.places or ()) * len(index.spans) > _MOST_CELLS:
+            if len(index.values or ()) * len(index.spans) > _MOST_CELLS:
                 index = LineIndex.of(data, start, _BATCH_RECORDS)
             parsed = _of_index(index, line, path)
             if parsed is None:
@@ -189,7 +189,7 @@ def _of_index(index: LineIndex, first_line: int, path: str) -> _Parsed | None:
     numbers = first_line + np.arange(len(index.spans), dtype=np.int64)
     left = zip(numbers[~index.is_record].tolist(), index.spans[~index.is_record].tolist(), strict=True)
     others = _parse([(line, index.text[start:end]) for line, (start, end) in left], path)
-    if len(others.batch) or index.places is None:
+    if len(others.batch) or index.values is None:
         return None
     rows = numbers[index.is_record]
     if not len(rows):

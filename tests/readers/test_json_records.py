@@ -69,9 +69,9 @@ def test_the_kernel_agrees_with_its_twin():
         arguments = bytes(text), rng.choice([0, 0, 3, len(text)]), rng.choice([0, 7, 100, 100])
         _, _, keys = found = _kernel.jsonl.index(*arguments)
         assert found == twin.index(*arguments), seed
-        for _, places in keys:
-            assert _kernel.jsonl.pack(bytes(text), places, 101) == twin.pack(bytes(text), places, 101), seed
-            assert _kernel.jsonl.join(bytes(text), places, 101) == twin.join(bytes(text), places, 101), seed
+        for _, *values in keys:
+            assert _kernel.jsonl.pack(*values, 101) == twin.pack(*values, 101), seed
+            assert _kernel.jsonl.join(*values, 101) == twin.join(*values, 101), seed
 
 
 def test_columns_are_read_without_dicts_even_beside_bad_lines(tmp_path):

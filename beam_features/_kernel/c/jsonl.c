@@ -1,10 +1,16 @@
-/* Where the values of JSON objects lie, key by key, and those of one key as a column. See twin/jsonl.py. */
+/* The values of JSON objects, gathered key by key, and those of one key as a column. See twin/jsonl.py. */
 #include "kernel.h"
 
-enum { DEEPEST = 32, LONGEST_NUMBER = 64, MOST_KEYS = 8192, SLOTS = 2 * MOST_KEYS };
+enum { DEEPEST = 32, LONGEST_NUMBER = 64, MOST_KEYS = 8192, SLOTS = 2 * MOST_KEYS, SHORT = 16 };
 
 typedef const uint8_t *At;
 static const uint64_t ONES = 0x0101010101010101;
+
+/* It may scribble on up to SHORT bytes from `to` on: a copy of a fixed size is inlined. */
+static inline void copy_text(uint8_t *to, At from, size_t size, At readable_end) {
+    if (size <= SHORT && readable_end - from >= SHORT) memcpy(to, from, SHORT);
+    else memcpy(to, from, size);
+}
 
 /* ---- The grammar. Each function takes where a thing starts, and returns where it ends, or NULL. ----
  * The text is a bytes object, so a zero byte follows it. No token but a string holds one, which stops every scan. */
@@ -126,11 +132,14 @@ typedef struct {
     size_t count, room;
 } Places;
 
+/* A key's values are copied end to end while their line is in the cache. In the text they lie a whole line apart. */
 typedef struct Key {
     At name; /* With its quotes. */
     size_t size;
     struct Key *follower; /* The key that came next last time: records mostly keep one order. */
-    Places values;
+    Places values;        /* In `texts`. */
+    uint8_t *texts;
+    size_t room;
 } Key;
 
 typedef struct {
@@ -144,7 +153,7 @@ typedef struct {
     uint16_t slots[SLOTS]; /* Open addressing; a key's number plus one. */
 } Index;
 
-static inline int add_place(Index *index, Places *places, int32_t row, At start, At end) {
+static inline int add_place(Index *index, Places *places, int32_t row, size_t start, size_t end) {
     if (places->count == places->room) {
         size_t room = 8 * places->room + 16;
         Place *grown = realloc(places->items, room * sizeof(Place));
@@ -152,8 +161,28 @@ static inline int add_place(Index *index, Places *places, int32_t row, At start,
         places->items = grown;
         places->room = room;
     }
-    places->items[places->count++] = (Place){row, (int32_t)(start - index->text), (int32_t)(end - index->text)};
+    places->items[places->count++] = (Place){row, (int32_t)start, (int32_t)end};
     return 0;
+}
+
+static inline size_t end_of(const Places *places) { return places->count ? (size_t)places->items[places->count - 1].end : 0; }
+
+static inline int add_value(Index *index, Key *key, At start, At end) {
+    size_t used = end_of(&key->values), size = (size_t)(end - start);
+    if (used + size + SHORT > key->room) {
+        size_t room = 4 * used + size + SHORT;
+        uint8_t *grown = realloc(key->texts, room);
+        if (!grown) return index->is_out_of_memory = 1;
+        key->texts = grown;
+        key->room = room;
+    }
+    copy_text(key->texts + used, start, size, index->end);
+    return add_place(index, &key->values, index->rows, used, used + size);
+}
+
+static void key_close(Key *key) {
+    free(key->values.items);
+    free(key->texts);
 }
 
 static inline int starts_with(At at, At end, const Key *key) {
@@ -201,7 +230,7 @@ static At read_record(Index *index, At at) {
             At value = key ? skip_colon(at + key->size) : NULL;
             if (!value || !(at = skip_value(value, end, 1))) return NULL;
             forget_row(&key->values, index->rows); /* Of a repeated key, the last value counts. */
-            if (add_place(index, &key->values, index->rows, value, at)) return NULL;
+            if (add_value(index, key, value, at)) return NULL;
             previous = key;
             at = skip_blanks(at);
             if (*at != ',') break;
@@ -217,7 +246,7 @@ static void forget_record(Index *index, size_t keys_before) {
     while (index->key_count > keys_before) {
         Key *key = index->keys + index->key_count - 1;
         *slot_of(index, key->name, key->size) = 0;
-        free(key->values.items);
+        key_close(key);
         index->key_count--;
     }
     Key *gone = index->keys + keys_before;
@@ -237,7 +266,7 @@ static At read_lines(Index *index, At at, Py_ssize_t most_lines) {
             if (*skip_blanks(at) == '{') forget_record(index, keys_before);
             for (end = at; end < index->end && !is_line_end(*end);) end++;
         }
-        add_place(index, &index->lines, row, at, end);
+        add_place(index, &index->lines, row, (size_t)(at - index->text), (size_t)(end - index->text));
         at = end + (end < index->end) + (end[0] == '\r' && end[1] == '\n');
     }
     return at;
@@ -251,8 +280,9 @@ static PyObject *export_keys(const Index *index) {
     PyObject *list = PyList_New((Py_ssize_t)index->key_count);
     for (size_t i = 0; list && i < index->key_count; i++) {
         const Key *key = index->keys + i;
-        PyObject *pair = Py_BuildValue("(y#N)", key->name, (Py_ssize_t)key->size, export_places(&key->values));
-        if (!pair || PyList_SetItem(list, (Py_ssize_t)i, pair)) Py_CLEAR(list);
+        PyObject *item = Py_BuildValue("(y#y#N)", key->name, (Py_ssize_t)key->size, key->texts,
+                                       (Py_ssize_t)end_of(&key->values), export_places(&key->values));
+        if (!item || PyList_SetItem(list, (Py_ssize_t)i, item)) Py_CLEAR(list);
     }
     return list;
 }
@@ -273,7 +303,7 @@ static PyObject *index_lines(PyObject *module, PyObject *args) {
     Py_END_ALLOW_THREADS
     PyObject *result = index->is_out_of_memory ? PyErr_NoMemory()
                                                : Py_BuildValue("(nNN)", stop, export_places(&index->lines), export_keys(index));
-    for (size_t i = 0; i < index->key_count; i++) free(index->keys[i].values.items);
+    for (size_t i = 0; i < index->key_count; i++) key_close(index->keys + i);
     free(index->lines.items);
     free(index);
     return result;
@@ -350,17 +380,14 @@ static inline int store_integer(Column *column, int32_t row, At at, At end, At t
 static inline int store_string(Column *column, int32_t row, At at, At end, At text_end) {
     Py_ssize_t size = end - at - 2;
     if (*at != '"' || size < 0) return 0;
-    if (size <= 16 && text_end - at > 16) memcpy(column->data + column->used, at + 1, 16); /* Inlined, unlike the other. */
-    else memcpy(column->data + column->used, at + 1, (size_t)size);
+    copy_text(column->data + column->used, at + 1, (size_t)size, text_end);
     column->used += size;
     column->offsets[row + 1] = (int32_t)column->used;
     return 1;
 }
 
 INLINE int store_all(Column *column, const Values *values, int is_text) {
-    enum { AHEAD = 16 }; /* A key's values lie a whole line apart. */
     for (Py_ssize_t i = 0; i < values->count; i++) {
-        if (i + AHEAD < values->count) prefetch(values->text + place_at(values, i + AHEAD).start);
         Place place = place_at(values, i);
         At at = values->text + place.start, end = values->text + place.end;
         if (*at == 'n') continue;
@@ -382,7 +409,7 @@ static PyObject *pack(PyObject *module, PyObject *args) {
     for (Py_ssize_t i = 0; i < values.count && first == 'n'; i++) first = values.text[place_at(&values, i).start];
     int is_text = first == '"';
     size_t rows = (size_t)values.rows;
-    Column column = {calloc(rows / 8 + 1, 1), calloc((is_text ? values.size : 8 * rows) + 16, 1), calloc(rows + 1, 4), values.rows};
+    Column column = {calloc(rows / 8 + 1, 1), calloc((is_text ? values.size : 8 * rows) + SHORT, 1), calloc(rows + 1, 4), values.rows};
     PyObject *result;
     if (!column.validity || !column.data || !column.offsets) result = PyErr_NoMemory();
     else if (!store_all(&column, &values, is_text)) result = Py_NewRef(Py_None);

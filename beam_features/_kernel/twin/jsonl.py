@@ -1,4 +1,4 @@
-"""Where the values of JSON objects lie, key by key, and those of one key as a column.
+"""The values of JSON objects, gathered key by key, and those of one key as a column.
 
 A place is three int32s: a row, and where some text starts and ends.
 """
@@ -21,14 +21,15 @@ _INTEGER = re.compile(rb"-?\d{1,19}")
 _CLOSERS = {b"{": b"}", b"[": b"]"}
 
 
-def index(text: bytes, start: int, most_lines: int, /) -> tuple[int, bytes, list[tuple[bytes, bytes]]]:
-    """Where the lines that it read end, the place of each, and each key, in its quotes, with the places of its values.
+def index(text: bytes, start: int, most_lines: int, /) -> tuple[int, bytes, list[tuple[bytes, bytes, bytes]]]:
+    """Where the lines that it read end, the place of each, and each key in its quotes, with its values.
 
+    Those are their texts end to end, and the place of each among them.
     A line is a row if it holds one object, in JSON that may have NaN and Infinity. Bytes beyond ASCII are not checked.
     Any other line has the row -1, and so has one that passes a limit above. Of a repeated key, the last value counts.
     """
     lines = array("i")
-    keys: dict[bytes, array[int]] = {}
+    keys: dict[bytes, tuple[bytearray, array[int]]] = {}
     rows = 0
     for line in islice(_LINE.finditer(text, start), most_lines):
         members = _record(text, *line.span(1))
@@ -37,10 +38,13 @@ def index(text: bytes, start: int, most_lines: int, /) -> tuple[int, bytes, list
         else:
             lines.extend((rows, *line.span(1)))
             for key, span in members.items():
-                keys.setdefault(key, array("i")).extend((rows, *span))
+                texts, places = keys.setdefault(key, (bytearray(), array("i")))
+                value = text[slice(*span)]
+                places.extend((rows, len(texts), len(texts) + len(value)))
+                texts += value
             rows += 1
         start = line.end()
-    return start, lines.tobytes(), [(key, places.tobytes()) for key, places in keys.items()]
+    return start, lines.tobytes(), [(key, bytes(texts), places.tobytes()) for key, (texts, places) in keys.items()]
 
 
 def pack(text: bytes, places: bytes, rows: int, /) -> tuple[type, int, bytes, bytes, bytes] | None:
