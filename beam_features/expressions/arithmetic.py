@@ -24,9 +24,9 @@ from beam_features.expressions.arrays import (
     without,
     without_nan,
 )
-from beam_features.expressions.calendar import DAY, OUTSIDE, outside_years
 from beam_features.expressions.signatures import OF_A_DOUBLE, OF_AN_ANGLE
 from beam_features.expressions.sql_types import BIGINT, DATE, DOUBLE
+from beam_features.kinds.calendar import DAY, OUTSIDE, outside_years
 from beam_features.offsets import Indices, Mask, Numbers
 
 _LEAST = -(2**63)
@@ -86,13 +86,13 @@ def _operator(name: str, call: CallFacts) -> Kernel:
 
 
 def _with_days(name: str, first: pa.Array, second: pa.Array) -> Outcome:
-    a, b = (_days(array) for array in (first, second))
-    days = a + b if name == "add" else a - b
+    days = _days(first) + _days(second) if name == "add" else _days(first) - _days(second)
     missing = any_null(first, second)
     if first.type == second.type:
         return array_of(days, _INT64, missing), ()
     dates = array_of(days.astype(np.int32), pa.date32(), missing)
-    return failing(dates, outside_years(days * DAY), _OVERFLOWS[name][0] + OUTSIDE, first, second)
+    written, _ = _OVERFLOWS[name]
+    return failing(dates, outside_years(days * DAY), f"{written} {OUTSIDE}", first, second)
 
 
 def _days(array: pa.Array) -> Indices:

@@ -7,18 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_features.expressions.arrays import array_of, arrow, numbers, truths
-from beam_features.expressions.time_formats import MONTHS
+from beam_features.expressions.time_formats import DEFAULT_PARTS
+from beam_features.kinds.calendar import DAY, MONTH_NAMES, SECOND, outside_years
 from beam_features.kinds.raw import nulls_of
 from beam_features.offsets import Indices, Mask
 
-SECOND = 1_000_000
-DAY = 86_400 * SECOND
-OUTSIDE = " is not within the years 1 to 9999"
-
-_FIRST = -719_162 * DAY
-_AFTER_LAST = 2_932_897 * DAY
-_DEFAULTS = {"year": 1900, "month": 1, "day": 1}
-_MONTH_OF = arrow("index_in", pc.SetLookupOptions(pa.array([*MONTHS, *(name[:3] for name in MONTHS)])))
+_MONTH_OF = arrow("index_in", pc.SetLookupOptions(pa.array([*MONTH_NAMES, *(name[:3] for name in MONTH_NAMES)])))
 _LOWER = arrow("ascii_lower")
 _EQUAL = arrow("equal")
 _PADDED = arrow("ascii_lpad", pc.PadOptions(1, "0"))
@@ -26,10 +20,6 @@ _SIX_DIGITS = arrow("ascii_rpad", pc.PadOptions(6, "0"))
 _TO_INTEGER = arrow("cast", pc.CastOptions(pa.int64()))
 _PM = pa.scalar("p")
 _MINUS = pa.scalar("-")
-
-
-def outside_years(micros: Indices) -> Mask:
-    return (micros < _FIRST) | (micros >= _AFTER_LAST)
 
 
 def time_reader(pattern: str, hours: range) -> Callable[[pa.Array], pa.Array]:
@@ -48,7 +38,7 @@ def time_reader(pattern: str, hours: range) -> Callable[[pa.Array], pa.Array]:
 def _assembled(groups: dict[str, pa.Array], count: int, hours: range) -> tuple[Indices, Mask]:
     def part(name: str) -> Indices:
         if name not in groups:
-            return np.full(count, _DEFAULTS.get(name, 0))
+            return np.full(count, DEFAULT_PARTS.get(name, 0))
         return numbers(_TO_INTEGER((_SIX_DIGITS if name == "fraction" else _PADDED)(groups[name])))
 
     year = (part("short_year") - 69) % 100 + 1969 if "short_year" in groups else part("year")

@@ -24,7 +24,7 @@ from beam_features.expressions.arrays import (
     numbers,
     without_nan,
 )
-from beam_features.expressions.calendar import DAY, time_reader
+from beam_features.expressions.calendar import time_reader
 from beam_features.expressions.sql_types import (
     ARROW_TYPES,
     BIGINT,
@@ -38,6 +38,7 @@ from beam_features.expressions.sql_types import (
     item_of,
 )
 from beam_features.expressions.time_formats import OFFSET, SPACE
+from beam_features.kinds.calendar import DAY
 from beam_features.kinds.notation import PLAIN
 from beam_features.kinds.numbers import read_numerals
 from beam_features.kinds.raw import nulls_of

@@ -3,13 +3,15 @@
 import re
 
 from beam_features.expressions.patterns import escaped
+from beam_features.kinds.calendar import MONTH_NAMES
 from beam_features.quoting import shown
 
 UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond")
 """What `date_diff` counts."""
 PARTS = (*UNITS, "isoyear", "dow", "isodow", "doy")
 """What `date_part` gives."""
-MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+DEFAULT_PARTS = {"year": 1900, "month": 1, "day": 1}
+"""What a time has where its format lacks a part. The other parts are 0."""
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 SPACE = r"[ \t-\r]"
@@ -18,8 +20,8 @@ _CODES = {
     "Y": r"(?P<year>\d{1,4})",
     "y": r"(?P<short_year>\d\d?)",
     "m": r"(?P<month>\d\d?)",
-    "b": f"(?P<month_name>(?i:{'|'.join(name[:3] for name in MONTHS)}))",
-    "B": f"(?P<month_name>(?i:{'|'.join(MONTHS)}))",
+    "b": f"(?P<month_name>(?i:{'|'.join(name[:3] for name in MONTH_NAMES)}))",
+    "B": f"(?P<month_name>(?i:{'|'.join(MONTH_NAMES)}))",
     "d": r"(?P<day>\d\d?)",
     "a": f"(?i:{'|'.join(name[:3] for name in _WEEKDAYS)})",
     "A": f"(?i:{'|'.join(_WEEKDAYS)})",
@@ -34,7 +36,7 @@ _CODES = {
     "%": "%",
 }
 NAMED_CODES = {code: _CODES[code] for code in "bBaAp"}
-"""Those that stand for words."""
+"""The codes that stand for words."""
 _SHORTHANDS = {"%c": "%Y-%m-%d %H:%M:%S", "%x": "%Y-%m-%d", "%X": "%H:%M:%S", "%T": "%H:%M:%S"}
 _SAME_PART = {"short_year": "year", "month_name": "month"}
 
@@ -57,5 +59,5 @@ def format_pattern(form: str) -> str:
     return f"^{SPACE}*{pattern}{SPACE}*$"
 
 
-def has_code(form: str, code: str) -> bool:
-    return code in re.findall(r"%-?(.)", form)
+def valid_hours(form: str) -> range:
+    return range(1, 13) if "I" in re.findall(r"%-?(.)", form) else range(24)

@@ -18,8 +18,9 @@ from beam_features.expressions.arrays import (
     never_failing,
     numbers,
 )
-from beam_features.expressions.calendar import DAY, OUTSIDE, SECOND, outside_years, time_reader
-from beam_features.expressions.time_formats import format_pattern, has_code
+from beam_features.expressions.calendar import time_reader
+from beam_features.expressions.time_formats import format_pattern, valid_hours
+from beam_features.kinds.calendar import DAY, OUTSIDE, SECOND, outside_years
 from beam_features.kinds.raw import nulls_of
 from beam_features.offsets import Indices
 from beam_features.quoting import shown
@@ -42,13 +43,13 @@ def _to_timestamp(seconds: pa.Array) -> Outcome:
     with np.errstate(invalid="ignore"):
         micros = np.rint(numbers(seconds, np.float64).clip(-1e12, 1e12) * SECOND).astype(np.int64)
     times = array_of(micros, pa.timestamp("us"), any_null(seconds))
-    problem = f"{{}} seconds after 1970{OUTSIDE}. If these are milliseconds, divide them by 1000"
+    problem = f"{{}} seconds after 1970 {OUTSIDE}. If these are milliseconds, divide them by 1000"
     return failing(times, outside_years(micros), problem, seconds)
 
 
 def _strptime(forgiving: bool, call: CallFacts) -> Kernel:
     [form] = call.literals
-    read = time_reader(format_pattern(form), range(1, 13) if has_code(form, "I") else range(24))
+    read = time_reader(format_pattern(form), valid_hours(form))
     problem = "{} is not a time in the format " + shown(form).replace("{", "{{").replace("}", "}}")
 
     def kernel(texts: pa.Array) -> Outcome:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from beam_features.kinds.calendar import DAY
 from beam_features.kinds.cause import Unreadable
 from beam_features.kinds.contract import Cells
 from beam_features.kinds.labels import TEXT, VERBATIM, spell
@@ -26,7 +27,6 @@ COLUMN_TYPES = {
     "date": pa.date32(),
     "timestamp": pa.timestamp("us"),
 }
-_DAY = 86_400_000_000
 _NOT_CONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
@@ -46,7 +46,7 @@ def as_type(cells: Cells, target: pa.DataType, notation: Notation) -> tuple[pa.A
         return _as_text(cells, target, notation)
     if pa.types.is_timestamp(target) or pa.types.is_date(target):
         times, missing, failures = TIME.read(cells, notation)
-        unfit = (times.micros % _DAY != 0) & pa.types.is_date(target)
+        unfit = (times.micros % DAY != 0) & pa.types.is_date(target)
         values = pa.array(times.micros, pa.timestamp("us"), mask=missing | unfit)
     elif pa.types.is_floating(target):
         floats, missing, failures = NUMBER.read(cells, notation)

@@ -13,25 +13,24 @@ import pyarrow as pa
 
 from beam_features import _kernel
 from beam_features._kernel.constants import MISSING, ZONED
+from beam_features.kinds.calendar import DOUBTFUL_YEARS, EARLIEST, LATEST, MONTH_NAMES, OUTSIDE, SECOND, outside_years
 from beam_features.kinds.cause import RefusedError
 from beam_features.kinds.contract import Converted
 from beam_features.kinds.labels import TEXT, spell
 from beam_features.kinds.notation import PLAIN, Aspect, Notation
 from beam_features.kinds.numbers import MISSING_WORDS, numeral, read_numerals, tidy, whole_floats
 from beam_features.kinds.raw import is_text, nulls_of
-from beam_features.kinds.times import TIME, Time, Times
+from beam_features.kinds.times import Time, Times, doubtful_century
 from beam_features.offsets import Indices, Mask
 from beam_features.quoting import shown
 
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
-_MILLION = 10**6
-_FIRST, _LAST = TIME.read([datetime.min, datetime.max]).values.micros.tolist()
 _ADVICE = "Add it to null_values, or check column_types"
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S"}
 _DIRECTIVES = "YymdjbBaAHIMSfpz%"
-"""Those of strptime that mean the same on every machine."""
-_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+"""The directives of strptime that mean the same on every machine."""
+_MONTHS = [name[:3].title() for name in MONTH_NAMES]
 _BULK_FIELDS = {
     "Y": r"\d{4}",
     **dict.fromkeys("mdHMS", r"\d\d?"),
@@ -80,10 +79,10 @@ class Epoch(_Stated):
             raise RefusedError(f"{shown(value)} is not a number of {unit} since 1970", _ADVICE, "column_types")
         ticks = Decimal(text)
         per_second = TICKS_PER_SECOND[self.spelling]
-        if not _FIRST // _MILLION * per_second <= ticks < (_LAST + 1) // _MILLION * per_second:
-            problem = f"{shown(value)} {unit} from 1970 is not within the years 1 to 9999"
+        if not EARLIEST // SECOND * per_second <= ticks < (LATEST + 1) // SECOND * per_second:
+            problem = f"{shown(value)} {unit} from 1970 {OUTSIDE}"
             raise RefusedError(problem, "Check the unit in column_types", "column_types")
-        return math.floor(Fraction(ticks) * _MILLION / per_second), True
+        return math.floor(Fraction(ticks) * SECOND / per_second), True
 
     def bulk(self, array: pa.Array, notation: Notation) -> Converted | None:
         kind = array.type
@@ -101,9 +100,9 @@ class Epoch(_Stated):
         else:
             return None
         per_second = TICKS_PER_SECOND[self.spelling]
-        scale = max(_MILLION // per_second, 1)
-        ticks = ticks // max(per_second // _MILLION, 1)
-        are_read &= (ticks >= _FIRST // scale) & (ticks <= _LAST // scale)
+        scale = max(SECOND // per_second, 1)
+        ticks = ticks // max(per_second // SECOND, 1)
+        are_read &= (ticks >= EARLIEST // scale) & (ticks <= LATEST // scale)
         micros = np.where(are_read, ticks, 0) * scale
         rest = np.flatnonzero(~are_read & ~nulls_of(array))
         if len(rest) and scale > 1 and (notation.decimal == "." or not is_text(kind)):
@@ -122,7 +121,7 @@ def _with_point_moved(numbers: pa.Array, places: int) -> tuple[Indices, Mask]:
     found = pc.extract_regex(texts, rf"^(?P<whole>[0-9]{{1,{18 - places}}})\.(?P<part>[0-9]{{1,{places}}})[0-9]*$")
     whole, part = (digits.cast(pa.string()).fill_null("0") for digits in found.flatten())
     micros = pc.binary_join_element_wise(whole, pc.ascii_rpad(part, places, "0"), "").cast(pa.int64()).to_numpy()
-    return micros, ~nulls_of(found) & (micros <= _LAST)
+    return micros, ~nulls_of(found) & (micros <= LATEST)
 
 
 class Formatted(_Stated):
@@ -159,9 +158,8 @@ class Formatted(_Stated):
         except (ValueError, OverflowError):
             problem = f"{shown(value)} is not a time in the format {shown(self.spelling)}"
             raise RefusedError(problem, _ADVICE, "column_types") from None
-        if "y" in self.fields and 2040 <= moment.year < 2069:
-            problem = f"{shown(value)} may lie in {moment.year - 100} or in {moment.year}"
-            raise RefusedError(problem, "Write the year with four digits")
+        if "y" in self.fields and moment.year - 2000 in DOUBTFUL_YEARS:
+            raise doubtful_century(value, moment.year - 2000)
         return super().one(in_utc, notation)
 
     def bulk(self, array: pa.Array, notation: Notation) -> Converted | None:
@@ -179,14 +177,14 @@ class Formatted(_Stated):
         micros = np.empty(len(array), np.int64)
         states = np.empty(len(array), np.uint8)
         _kernel.numbers.times(iso, micros, states)
-        unread = (states >= MISSING) | (micros < _FIRST) | (micros > _LAST)
+        unread = (states >= MISSING) | outside_years(micros)
         converted = Converted(Times(np.where(unread, 0, micros), (states == ZONED) & ~unread, unread), unread, {})
         return self.patch(converted, array, np.flatnonzero(unread & ~nulls_of(array)), notation)
 
 
 @functools.lru_cache(maxsize=64)
 def _bulk_pattern(format: str) -> str | None:
-    """None if some field has no fast path."""
+    """A pattern with a named group for each field, or None if some field has no fast path."""
     pieces = re.split("%(.)", format)
     fields = pieces[1::2]
     if not set(fields) <= _BULK_FIELDS.keys() or {"Y", "y"} <= set(fields) or {"m", "b"} <= set(fields):
@@ -204,7 +202,8 @@ def _in_iso_order(fields: dict[str, pa.Array]) -> pa.Array:
 
     year = fields.get("Y", "1900")
     if "y" in fields:
-        century = pc.if_else(pc.less(fields["y"], "40"), "20", pc.if_else(pc.less(fields["y"], "69"), None, "19"))
+        century = pc.if_else(pc.less(fields["y"], str(DOUBTFUL_YEARS.stop)), None, "19")
+        century = pc.if_else(pc.less(fields["y"], str(DOUBTFUL_YEARS.start)), "20", century)
         year = pc.binary_join_element_wise(century, fields["y"], "")
     month = padded("m", "01")
     if "b" in fields:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from beam_features import _kernel
 from beam_features._kernel.constants import MISSING, UNREAD, ZONED
+from beam_features.kinds.calendar import DOUBTFUL_YEARS, EARLIEST, LATEST, MONTH_NAMES, OUTSIDE
 from beam_features.kinds.cause import RefusedError
 from beam_features.kinds.contract import Converted
 from beam_features.kinds.labels import spell
@@ -21,8 +22,7 @@ from beam_features.kinds.scalar import Scalar
 from beam_features.offsets import Indices, Mask
 from beam_features.quoting import shown
 
-_MONTH_NAMES = "january february march april may june july august september october november december"
-MONTHS = {name[:size]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
+MONTHS = {name[:size]: number for number, name in enumerate(MONTH_NAMES, 1) for size in (3, 4, 9)}
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _CLOCK = (
     r"(?:(?:t|,? +(?:at )?)(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?|(?= ?[ap]))"
@@ -53,8 +53,6 @@ QUARTER = re.compile(r"(?P<year>[12]\d{3})[- ]?q(?P<quarter>[1-4])", re.ASCII)
 _EPOCH = datetime(1970, 1, 1)
 _COUNT = re.compile(r"-?\d+(?:\.\d+)?", re.ASCII)
 _MICROSECOND = timedelta(microseconds=1)
-_FIRST = (datetime.min - _EPOCH) // _MICROSECOND
-_LAST = (datetime.max - _EPOCH) // _MICROSECOND
 _MICROS_PER = {"s": 1_000_000, "ms": 1000, "us": 1}
 
 
@@ -84,7 +82,7 @@ def _day_and_month(first: int, second: int, day_first: bool | None, text: str) -
 
 
 def _check_year_is_last(found: re.Match[str], text: str) -> None:
-    """Where nothing has settled the order. With slashes or dots, `01/01/24` is the first of January by custom."""
+    """Refuse a date whose year may come first. With slashes or dots, `01/01/24` is the first of January by custom."""
     if len(found["first"] + found["next"] + found["year"]) < 6 or len(found["year"]) > 2:
         return
     first, month, last = int(found["first"]), int(found["next"]), int(found["year"])
@@ -94,11 +92,14 @@ def _check_year_is_last(found: re.Match[str], text: str) -> None:
         raise RefusedError(f"{shown(text)} may have its year first or last", advice, "day_first")
 
 
+def doubtful_century(value: object, year: int) -> RefusedError:
+    return RefusedError(f"{shown(value)} may lie in 19{year} or in 20{year}", "Write the year with four digits")
+
+
 def _full_year(year: int, text: str) -> int:
-    """By the POSIX rule, but for the years that it would put decades ahead: those are as often years of birth."""
-    if 40 <= year < 69:
-        raise RefusedError(f"{shown(text)} may lie in 19{year} or in 20{year}", "Write the year with four digits")
-    return year + (2000 if year < 69 else 1900)
+    if year in DOUBTFUL_YEARS:
+        raise doubtful_century(text, year)
+    return year + (2000 if year < DOUBTFUL_YEARS.start else 1900)
 
 
 def _parse(text: str, day_first: bool | None) -> datetime:
@@ -194,10 +195,10 @@ class Time(Scalar):
         ticks = array.view(pa.int64()).fill_null(0).to_numpy()
         scale = _MICROS_PER.get(kind.unit, 1)
         ticks = ticks // 1000 if kind.unit == "ns" else ticks
-        outside = (ticks < _FIRST // scale) | (ticks > _LAST // scale)
+        outside = (ticks < EARLIEST // scale) | (ticks > LATEST // scale)
         missing = nulls_of(array) | outside
         times = Times(np.where(outside, 0, ticks) * scale, ~missing & (kind.tz is not None), missing)
-        cause = "the time is not within the years 1 to 9999"
+        cause = f"the time {OUTSIDE}"
         return Converted(times, missing, dict.fromkeys(np.flatnonzero(outside).tolist(), cause))
 
     def take(self, values: Times, indices: Indices) -> Times:

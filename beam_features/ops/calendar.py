@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
+from beam_features.kinds.calendar import DAY as DAY
+from beam_features.kinds.calendar import EARLIEST, LATEST
+from beam_features.kinds.calendar import SECOND as SECOND
 from beam_features.ops.graph import Operand, Value, constant
 from beam_features.ops.numbers import where
 from beam_features.ops.texts import digits, join
 
-SECOND = 1_000_000
-DAY = 86_400 * SECOND
 DAYS_OF_400_YEARS = 146_097
 _BEFORE_1970 = 719_468
 """The days from the first of March of the year 0."""
@@ -30,7 +31,7 @@ def date_of(days: Value) -> Date:
 
 
 def first_day(year: Value, month: Operand) -> Value:
-    """Of a month. The thirteenth is the next year's first."""
+    """The first day of a month. The thirteenth month is the next year's first."""
     months = year * 12 + month - 3
     years = months // 12
     leap_days = years // 4 - years // 100 + years // 400
@@ -48,8 +49,7 @@ def micros_of(date: Date, hour: Value, minute: Value, second: Value) -> Value:
 
 
 def outside_years(micros: Value) -> Value:
-    """Those from 1 to 9999."""
-    return (micros < first_day(constant(1), 1) * DAY) | (micros >= first_day(constant(10_000), 1) * DAY)
+    return (micros < EARLIEST) | (micros > LATEST)
 
 
 def date_text(days: Value) -> Value:

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 
 from beam_features import ops
 from beam_features.expressions.patterns import capturing
-from beam_features.expressions.time_formats import MONTHS
+from beam_features.expressions.time_formats import DEFAULT_PARTS
+from beam_features.kinds.calendar import MONTH_NAMES
 from beam_features.ops import Nullable, Value
 from beam_features.ops.calendar import SECOND, Date, is_date, micros_of, outside_years
 from beam_features.ops.texts import ascii_lower, matches, parsed_int, rewrite, substring
-
-_DEFAULTS = {"year": 1900, "month": 1, "day": 1}
 
 
 def groups_of(text: Value, pattern: str) -> tuple[dict[str, Value], Value]:
@@ -44,12 +43,12 @@ def read_time(text: Value, pattern: str, hours: range) -> Nullable:
     groups, valid = groups_of(text, pattern)
 
     def part(name: str) -> Value:
-        return number_in(groups[name]) if name in groups else ops.constant(_DEFAULTS.get(name, 0))
+        return number_in(groups[name]) if name in groups else ops.constant(DEFAULT_PARTS.get(name, 0))
 
     year = (part("short_year") - 69) % 100 + 1969 if "short_year" in groups else part("year")
     month = part("month")
     if "month_name" in groups:
-        names = {name[:size]: number for number, name in enumerate(MONTHS, 1) for size in (3, 9)}
+        names = {name[:size]: number for number, name in enumerate(MONTH_NAMES, 1) for size in (3, 9)}
         month = month_named(ascii_lower(groups["month_name"]), names)
     date = Date(year, month, part("day"))
     hour, minute, second = map(part, ("hour", "minute", "second"))

@@ -5,7 +5,7 @@ from beam_features.expressions.in_ops.arithmetic import sign
 from beam_features.expressions.in_ops.calendar import read_time
 from beam_features.expressions.in_ops.cells import Call, Cell, Function, on_one_text, strict
 from beam_features.expressions.sql_types import BIGINT, DOUBLE, TIMESTAMP
-from beam_features.expressions.time_formats import format_pattern, has_code
+from beam_features.expressions.time_formats import format_pattern, valid_hours
 from beam_features.expressions.times import MICROS, MONTHS
 from beam_features.ops import Value
 from beam_features.ops.calendar import DAY, SECOND, date_of, first_day, outside_years
@@ -20,7 +20,7 @@ def _to_timestamp(_: Call, seconds: Cell) -> Cell:
 
 def _strptime(call: Call, text: Cell) -> Cell:
     [form] = call.literals
-    hours = range(1, 13) if has_code(form, "I") else range(24)
+    hours = valid_hours(form)
     in_python = on_one_text(call.kernel())
     time, _ = fallible(in_python, lambda one: (read_time(one, format_pattern(form), hours), NEVER), "int", text.value)
     if call.function == "try_strptime":
