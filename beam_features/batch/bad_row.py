@@ -62,15 +62,17 @@ class BadRow:
 
 
 def _message(row: BadRow, remedy: str) -> str:
-    place = [
-        row.file and printable(row.file),
-        f"line {row.line}" if row.line else f"record {row.record}" if row.record else None,
-        None if row.column is None else f"column {shown(row.column)}",
-    ]
-    where = ", ".join(filter(None, place))
+    place = [printable(row.file)] if row.file else []
+    if row.line:
+        place.append(f"line {row.line}")
+    elif row.record:
+        place.append(f"record {row.record}")
+    if row.column is not None:
+        place.append(f"column {shown(row.column)}")
+    where = ", ".join(place) + ": " if place else ""
     cause = Cause.of(row.cause)
     advice = f"{cause.advice}, or {remedy}" if cause.advice else remedy[0].upper() + remedy[1:]
-    return f"{where}{': ' if where else ''}{cause.problem.rstrip('.')}.\n{advice} to keep such rows aside."
+    return f"{where}{cause.problem.rstrip('.')}.\n{advice} to keep such rows aside."
 
 
 def bad_row_error(row: BadRow, preamble: str = "", remedy: str = _REMEDY) -> InputError:

@@ -30,11 +30,11 @@ class Batch:
     unreadable: Sequence[BadRow] = ()
     """The lines among these rows that could not become rows. `len` does not count them."""
     notations: Notations | None = None
-    """Those of its file. Without them the plan's hold."""
+    """How its file's columns are read. Without them, the plan's rules hold."""
     keys: Sequence[Any] | None = None
-    """Of records that came as `(key, record)` pairs."""
+    """The keys of records that came as `(key, record)` pairs."""
     event_times: Indices | None = None
-    """In microseconds, where the rows have times of their own."""
+    """The rows' own times, in microseconds, if they have any."""
     strict: bool = False
     """Whether asking for an absent column is an error. Otherwise all its values are missing."""
     start: int = 0
@@ -113,7 +113,7 @@ class Batch:
         return part
 
     def whole_columns(self) -> Sequence[tuple[str, Cells]]:
-        """With those that a reader left out."""
+        """Every top-level column, also those that a reader left out."""
         whole = self.origin.whole
         return self.named_columns() if whole is None else whole.named_columns(self.start, self.count)
 

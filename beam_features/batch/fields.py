@@ -15,10 +15,10 @@ from beam_features.batch.names import ambiguity, near_matches, paths
 from beam_features.errors import InputError
 from beam_features.kinds import Unreadable
 from beam_features.kinds.contract import Cells
+from beam_features.kinds.lists import item_offsets
 from beam_features.kinds.messages import message_fields
 from beam_features.kinds.raw import is_list, plain_array
 from beam_features.kinds.spark_vectors import is_vector_type
-from beam_features.offsets import offsets_of
 
 ABSENT: Any = object()
 _WITHOUT_FIELDS = (str, bytes, int, float, list, enum.Enum, uuid.UUID, type(None))
@@ -119,8 +119,7 @@ def _within(column: Cells, name: str, where: str) -> "Cells | None":
 
         return pc.map_lookup(column, pa.scalar(name, column.type.key_type), "last")
     if is_list(column.type) and (items := _within(column.flatten(), name, where)) is not None:
-        offsets = offsets_of(column.value_lengths().fill_null(0).to_numpy())
-        return pa.LargeListArray.from_arrays(offsets, items, mask=column.is_null())
+        return pa.LargeListArray.from_arrays(item_offsets(column), items, mask=column.is_null())
     return None
 
 

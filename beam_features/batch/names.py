@@ -1,12 +1,14 @@
 """Which column a name means."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from beam_features.errors import InputError, suggest
 from beam_features.kinds.cause import Cause
 from beam_features.quoting import shown
 
+MOST_SUGGESTED = 10_000
+"""How many of an input's names are kept, to suggest one for a column that it lacks."""
 _MOST_LISTED = 12
 
 
@@ -32,6 +34,11 @@ def paths(name: str) -> Iterator[tuple[str, str]]:
 def ambiguity(name: str, matches: Iterable[str]) -> Cause:
     listed = ", ".join(map(shown, matches))
     return Cause(f"{shown(name)} could mean any of the columns {listed}", "Give each its own name")
+
+
+def input_name(paths: Sequence[str]) -> str:
+    """What an error calls an input of these files."""
+    return paths[0] if len(paths) == 1 else f"The input ({len(paths)} files)"
 
 
 def unknown_column(name: str, known: Iterable[str], where: str, advice: str = "") -> InputError:

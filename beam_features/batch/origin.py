@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from beam_features.batch.file_columns import FileColumns
 from beam_features.batch.names import fold
@@ -22,7 +22,7 @@ class Notations:
 
     by_column: Mapping[str, Notation] = field(default_factory=dict, hash=False)
     rest: Notation = PLAIN
-    """For any other column."""
+    """The notation of any other column."""
     guesses: tuple[str, ...] = ()
     """What was worked out and is not the plain default, in short sentences."""
 
@@ -47,12 +47,12 @@ class Spelling:
     lone_items: bool = False
     is_csv: bool = False
     delimiter: str | None = None
-    """Of a CSV file with several columns."""
+    """The delimiter, if it is a CSV file with several columns."""
     trim: bool = False
     null_values: tuple[str, ...] = ()
     column_types: Mapping[str, str] = field(default_factory=dict, hash=False)
     settled: Notations | None = None
-    """For an Arrow batch that a reader gave to a user's steps."""
+    """The notations that an Arrow batch brings along, if a reader gave it to a user's steps."""
 
     @cached_property
     def applied(self) -> Notation:
@@ -70,6 +70,16 @@ class WholeRows(Protocol):
     """The columns of some rows, with those that a reader's `columns` left out. The hash of a whole row covers them."""
 
     def named_columns(self, start: int, count: int) -> Sequence[tuple[str, Cells]]: ...
+
+
+class WholeRowsFrom(NamedTuple):
+    """The whole rows of one batch, among those that several batches share."""
+
+    shared: WholeRows
+    first: int
+
+    def named_columns(self, start: int, count: int) -> Sequence[tuple[str, Cells]]:
+        return self.shared.named_columns(self.first + start, count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +104,7 @@ class Origin:
     passed_over: PassedOver = field(default_factory=PassedOver)
     """The other files that the reader's paths cover."""
     file_columns: FileColumns | None = None
-    """On the first sample of a file."""
+    """The file's columns. Only its first sample has them."""
 
     @property
     def file_key(self) -> FileKey:

@@ -10,7 +10,7 @@ MOST_NAMED = 5
 
 @dataclass(frozen=True)
 class PassedOver:
-    """Those of any parts of the input merge."""
+    """What one part of the input passed over. The parts' findings merge in any order."""
 
     listed: frozenset[str] = frozenset()
     """Sentences on the files that do not count as input."""

@@ -5,8 +5,6 @@ the stored settings, agree on; the file's other columns that the job reads as th
 not read. What is still open stays None, so that a cell which depends on it is refused.
 """
 
-import functools
-import operator
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +12,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from beam_features.batch.names import near_matches
 from beam_features.batch.origin import WHOLE_ROW, FileKey, Notations, Spelling
-from beam_features.batch.signs import Sign, leaves_year_open
+from beam_features.batch.signs import Sign, joined, leaves_year_open
 from beam_features.batch.survey import Survey, Wanted, aspects_by_column
 from beam_features.kinds.notation import PLAIN, Aspect, LabelStyle, Notation
 from beam_features.kinds.numbers import MISSING_WORDS, tidy
@@ -47,6 +45,15 @@ _DAY_FIRST = _Rule[bool](
 )
 
 
+@dataclass
+class _Evidence(Generic[_Value]):
+    """What the columns of one file that the job reads show of a rule."""
+
+    values: set[_Value]
+    differs_from_files: bool = False
+    differs_from_stored: bool = False
+
+
 class Settled(NamedTuple):
     files: dict[FileKey, Notations]
     columns: dict[str, Notation]
@@ -54,6 +61,8 @@ class Settled(NamedTuple):
 
 
 def settle(survey: Survey, wanted: Wanted, stored: Mapping[str, Notation]) -> Settled:
+    if not survey.files:
+        return Settled({}, {})
     job = _Job(survey, wanted, stored)
     alike: dict[tuple[Spelling, frozenset[tuple[str, Sign]]], Notations] = {}
     files = {}
@@ -66,7 +75,7 @@ def settle(survey: Survey, wanted: Wanted, stored: Mapping[str, Notation]) -> Se
     typed = [name for spelling, _ in alike for name in aspects_by_column(wanted, spelling)]
     distinct = [(notations, dict(signs)) for (_, signs), notations in alike.items()]
     columns = {}
-    for name in dict.fromkeys([*wanted, *typed]) if distinct else ():
+    for name in dict.fromkeys([*wanted, *typed]):
         found = [(notations.of(name), signs.get(name, Sign.NONE)) for notations, signs in distinct]
         columns[name] = _merged(found, wanted.get(name, Aspect.NONE))
     if WHOLE_ROW in columns and all(spelling.is_csv for spelling, _ in alike):
@@ -109,8 +118,8 @@ class _File:
         self._named = aspects_by_column(job.wanted, spelling)
         self._guesses: dict[str, None] = {}
         self._common = Notation(lone_items=spelling.lone_items, trim=spelling.trim, null_values=spelling.null_values)
-        self._of_columns = {rule.aspect: self._shown_by_columns(rule) for rule in (_DECIMAL, _DAY_FIRST)}
-        self._any_column = Sign(0)
+        self._of_columns = {rule.aspect: self._evidence(rule) for rule in (_DECIMAL, _DAY_FIRST)}
+        self._any_column = Sign.NONE
         for found in self._signs.values():
             self._any_column |= found & ~Sign.COMMA if Sign.NO_NUMBER in found else found
 
@@ -148,31 +157,30 @@ class _File:
         lists = Sign.LIST in self._any_column if spelling.json_lists is None else spelling.json_lists
         return replace(self._common, decimal=decimal, thousands=thousands, day_first=day_first, json_lists=lists)
 
-    def _shown_by_columns(self, rule: _Rule[_Value]) -> tuple[set[_Value], bool, bool]:
-        """What the witnesses show; and whether some column differs from the other files, and from the settings."""
-        witnessed: set[_Value] = set()
-        differs = differs_from_stored = False
+    def _evidence(self, rule: _Rule[_Value]) -> _Evidence[_Value]:
+        evidence = _Evidence[_Value](set())
         for name, aspects in self._named.items():
             signs = self._signs.get(name, Sign.NONE)
             own = _shown(rule.proofs, signs)
             if own and rule.aspect in aspects and (Aspect.WITNESS in aspects or Sign.NO_NUMBER not in signs):
-                witnessed |= own
-                differs |= own != _shown(rule.proofs, self._job.signs[name])
-                differs_from_stored |= rule.stored(self._job.stored.get(name, PLAIN)) not in (None, *own)
-        return witnessed, differs, differs_from_stored
+                evidence.values |= own
+                evidence.differs_from_files |= own != _shown(rule.proofs, self._job.signs[name])
+                evidence.differs_from_stored |= rule.stored(self._job.stored.get(name, PLAIN)) not in (None, *own)
+        return evidence
 
-    def _in_order(self, rule: _Rule[_Value], name: str, other_files: Sign) -> set[_Value]:
+    def _candidates(self, rule: _Rule[_Value], name: str, other_files: Sign) -> set[_Value]:
         """One value if the rule is settled, several if it is disputed, and none if nothing speaks of it."""
         signs = self._signs.get(name, Sign.NONE)
         if own := _shown(rule.proofs, signs):
             return own
-        witnessed, differs, differs_from_stored = self._of_columns[rule.aspect]
+        evidence = self._of_columns[rule.aspect]
+        witnessed = evidence.values
         elsewhere = _shown(rule.proofs, other_files)
         # Files that spell another column in another way do not speak for this one.
-        if len(elsewhere) == 1 and not differs:
+        if len(elsewhere) == 1 and not evidence.differs_from_files:
             return elsewhere
         stored = rule.stored(self._job.stored.get(name, PLAIN))
-        if stored is not None and not differs_from_stored and not elsewhere:
+        if stored is not None and not evidence.differs_from_stored and not elsewhere:
             return {stored}
         if len(witnessed) == 1:
             return witnessed
@@ -211,7 +219,7 @@ class _File:
         if delimiter == ",":
             # A file with commas between its cells takes no decimal comma from files that have another delimiter.
             other_files = other_files & ~Sign.COMMA | self._job.between_commas[name]
-        marks = self._in_order(_DECIMAL, name, other_files)
+        marks = self._candidates(_DECIMAL, name, other_files)
         may_be_read = WHOLE_ROW in self._job.wanted and (name == WHOLE_ROW or name not in self._named)
         if not marks and may_be_read:
             marks = _shown(_DECIMAL.proofs, self._any_column)
@@ -233,7 +241,7 @@ class _File:
             return self._spelling.day_first
         if self._job.year_may_lead(name):
             return None
-        day_first = _only(self._in_order(_DAY_FIRST, name, self._job.signs[name]))
+        day_first = _only(self._candidates(_DAY_FIRST, name, self._job.signs[name]))
         if day_first is not None and Sign.EITHER_ORDER in self._signs.get(name, Sign.NONE):
             self._guesses[f"Dates have the {'day' if day_first else 'month'} first (day_first)."] = None
         return day_first
@@ -253,7 +261,9 @@ class _File:
 
 def _label_style(signs: Sign) -> LabelStyle:
     found = signs & (Sign.NUMBER_LABEL | Sign.TRUTH_LABEL | Sign.WORD_LABEL)
-    return "1" if found == Sign.NUMBER_LABEL else "true" if found == Sign.TRUTH_LABEL else "text"
+    if found == Sign.NUMBER_LABEL:
+        return "1"
+    return "true" if found == Sign.TRUTH_LABEL else "text"
 
 
 def _shown(meanings: Mapping[Sign, _Value], signs: Sign) -> set[_Value]:
@@ -273,12 +283,12 @@ def _merged(found: Sequence[tuple[Notation, Sign]], aspects: Aspect) -> Notation
     if Aspect.WITNESS in aspects and Aspect.LABELS not in aspects:
         disputed = {word for word in disputed if tidy(word) not in MISSING_WORDS}
     types = sorted({notation.type for notation in every if notation.type})
-    joined = functools.reduce(operator.or_, (signs for _, signs in found))
+    all_signs = joined(signs for _, signs in found)
     merged = Notation(
         json_lists=any(notation.json_lists for notation in every),
         lone_items=any(notation.lone_items for notation in every),
-        labels=_label_style(joined) if Aspect.LABELS in aspects and not types else "text",
-        truth_words=all(notation.truth_words for notation in every) and Sign.MEASUREMENT not in joined,
+        labels=_label_style(all_signs) if Aspect.LABELS in aspects and not types else "text",
+        truth_words=all(notation.truth_words for notation in every) and Sign.MEASUREMENT not in all_signs,
         trim=all(notation.trim for notation in every),
         null_values=tuple(sorted(set(nulls) - disputed)),
         disputed_nulls=tuple(sorted(disputed)),

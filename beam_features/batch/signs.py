@@ -1,9 +1,10 @@
 """What a column's cells show about their notation. Signs of any cells merge by `|`."""
 
 import enum
+import operator
 import re
-from collections.abc import Collection, Sequence
-from functools import cache
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache, reduce
 from itertools import chain
 from typing import NamedTuple
 
@@ -34,11 +35,11 @@ class Sign(enum.Flag):
     COMMA = enum.auto()
     """A cell that can be read with this decimal mark only."""
     GROUPING_POINT = enum.auto()
-    """As in 1.234,5 or 1.234.567."""
+    GROUPING_COMMA = enum.auto()
+    """The mark stands between thousands, as the point does in 1.234,5 or 1.234.567."""
     EITHER_POINT = enum.auto()
     EITHER_COMMA = enum.auto()
-    """As in 1.234 and 1,234."""
-    GROUPING_COMMA = enum.auto()
+    """The mark may be of either kind, as in 1.234 and 1,234."""
     SPACE = enum.auto()
     APOSTROPHE = enum.auto()
     NO_NUMBER = enum.auto()
@@ -103,22 +104,32 @@ _MOST_IN_PYTHON = 250
 """Arrow compiles a pattern anew for each search, which takes longer than Python needs for this many texts."""
 
 
+def joined(signs: Iterable[Sign]) -> Sign:
+    return reduce(operator.or_, signs, Sign.NONE)
+
+
+def items_of(cells: Cells) -> Cells:
+    """The single values of a column, and the items of its lists in their place."""
+    if isinstance(cells, list):
+        return list(chain.from_iterable(value if isinstance(value, list | tuple) else (value,) for value in cells))
+    array = plain_array(cells)
+    while is_list(array.type):
+        array = plain_array(array.flatten())
+    return array
+
+
 def texts_of(cells: Cells) -> pa.Array:
     """The values that are held as text, also within lists, as an Arrow array of strings."""
-    if isinstance(cells, list):
-        items = chain.from_iterable(value if isinstance(value, list | tuple) else (value,) for value in cells)
-        cells = [value for value in items if isinstance(value, str | bytes)]
-    else:
-        cells = plain_array(cells)
-        while is_list(cells.type):
-            cells = plain_array(cells.flatten())
-        if not is_text(cells.type):
-            return pa.nulls(0, pa.string())
-    return TEXT.read(cells).values.drop_null()
+    items = items_of(cells)
+    if isinstance(items, list):
+        items = [item for item in items if isinstance(item, str | bytes)]
+    elif not is_text(items.type):
+        return pa.nulls(0, pa.string())
+    return TEXT.read(items).values.drop_null()
 
 
 def mark_signs(columns: Sequence[pa.Array]) -> list[Sign]:
-    """Of columns of texts. They are searched together, so that a wide file costs no more than a long one."""
+    """What each column shows of its marks. All are searched together, so a wide file costs no more than a long one."""
     columns = [texts if holds_any(texts, b".,' \xc2\xe2") else texts[:0] for texts in columns]
     is_small = sum(map(len, columns)) <= _MOST_IN_PYTHON
     found = _FewTexts.of(columns) if is_small else _ManyTexts.of(columns)
@@ -180,7 +191,7 @@ class _FewTexts(NamedTuple):
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
-    """As Arrow reads it: only 0 to 9 are digits, and nothing may follow the end."""
+    """The pattern as Arrow reads it: only 0 to 9 are digits, and nothing may follow the end."""
     return re.compile(pattern.replace("$", r"\Z"), re.ASCII)
 
 
@@ -190,7 +201,7 @@ def leaves_year_open(signs: Sign) -> bool:
 
 
 def date_signs(texts: pa.Array) -> Sign:
-    """Of a column that mostly holds dates such as 01/02/2024."""
+    """What dates such as 01/02/2024 show of their order, if the column mostly holds such dates."""
     if not holds_any(texts, b"-/.") or not any(re.match(_DATE, text) for text in texts[:_FEW].to_pylist()):
         return Sign.NONE
     dates = pc.extract_regex(texts.unique(), _DATE)
@@ -213,7 +224,7 @@ def date_signs(texts: pa.Array) -> Sign:
 
 
 def date_shapes(texts: pa.Array) -> frozenset[str]:
-    """Of a column's first dates: `1/2/2024` and `13/02/2024` have one shape, and `13.02.2024` another."""
+    """The shapes of a column's first dates: `1/2/2024` and `13/02/2024` have one shape, and `13.02.2024` another."""
     dates = (text.lower() for text in texts[:_FEW].to_pylist() if re.match(_DATE, text))
     return frozenset(re.sub("[a-z]+", "a", re.sub(r"\d\d?", "0", text)) for text in dates)
 
@@ -241,4 +252,4 @@ def label_signs(cells: Cells) -> Sign:
     if numbers + truths < len(labels):
         return Sign.WORD_LABEL
     counts = {Sign.NUMBER_LABEL: numbers, Sign.TRUTH_LABEL: truths, Sign.RESPELLED_LABEL: respelled}
-    return Sign(sum(sign.value for sign, count in counts.items() if count))
+    return joined(sign for sign, count in counts.items() if count)

@@ -7,12 +7,13 @@ from typing import TypeAlias
 
 from beam_features.batch.batch import Batch
 from beam_features.batch.file_columns import FileColumns, FileShape, check_files
-from beam_features.batch.names import fold, near_matches, unknown_column
+from beam_features.batch.names import MOST_SUGGESTED, fold, input_name, near_matches, unknown_column
 from beam_features.batch.origin import WHOLE_ROW, FileKey, Spelling
 from beam_features.batch.signs import (
     Sign,
     date_shapes,
     date_signs,
+    joined,
     label_signs,
     leaves_year_open,
     list_signs,
@@ -27,9 +28,8 @@ from beam_features.kinds.raw import is_text, rows_of
 from beam_features.offsets import Mask
 
 Wanted: TypeAlias = Mapping[str, Aspect]
-"""By column. What is wanted of `WHOLE_ROW` is looked for in every column."""
+"""The aspects that matter of each column. What is wanted of `WHOLE_ROW` is looked for in every column."""
 
-_MOST_NAMES = 10_000
 _DECIMALS = Sign.POINT | Sign.COMMA
 _ORDERS = Sign.DAY_FIRST | Sign.MONTH_FIRST
 _BESIDE = {
@@ -55,7 +55,7 @@ class Survey:
             ours = self.files.setdefault(key, {})
             for name, signs in columns.items():
                 ours[name] = ours.get(name, Sign.NONE) | signs
-        self.known_names |= dict.fromkeys(islice(other.known_names, max(_MOST_NAMES - len(self.known_names), 0)))
+        self.known_names |= dict.fromkeys(islice(other.known_names, max(MOST_SUGGESTED - len(self.known_names), 0)))
         self.advice = self.advice or other.advice
         for file_columns, keys in other.file_columns.items():
             self.file_columns.setdefault(file_columns, set()).update(keys)
@@ -72,7 +72,7 @@ class Survey:
             self.file_columns.setdefault(batch.origin.file_columns, set()).add(batch.origin.file_key)
         named = aspects_by_column(wanted, spelling)
         present = {name: aspects for name, aspects in named.items() if batch.has(name)}
-        if len(present) < len(named) and batch.origin.file and len(self.known_names) < _MOST_NAMES:
+        if len(present) < len(named) and batch.origin.file and len(self.known_names) < MOST_SUGGESTED:
             self.known_names |= dict.fromkeys(batch.known_names())
         columns = {name: batch.column(name) for name in present}
         if WHOLE_ROW in wanted and batch.origin.file:
@@ -95,8 +95,7 @@ class Survey:
         paths = sorted({path for path, _ in self.files if path})
         for name in names:
             if self.known_names and not any(name in columns for columns in self.files.values()):
-                where = paths[0] if len(paths) == 1 else f"The input ({len(paths)} files)"
-                raise unknown_column(name, self.known_names, where, self.advice)
+                raise unknown_column(name, self.known_names, input_name(paths), self.advice)
         placed = ((key, columns) for columns, keys in self.file_columns.items() for key in keys)
         shapes: dict[FileShape, str] = {}
         for key, columns in sorted(placed, key=lambda pair: pair[0][0] or ""):
@@ -108,7 +107,9 @@ def aspects_by_column(wanted: Wanted, spelling: Spelling) -> dict[str, Aspect]:
     """A column that `column_types` names is read as that type, whatever reads it then."""
     named = {name: aspects for name, aspects in wanted.items() if name != WHOLE_ROW}
     for name, type_name in spelling.column_types.items():
-        uses = near_matches(name, named) or [name] * (WHOLE_ROW in wanted)
+        uses = near_matches(name, named)
+        if not uses and WHOLE_ROW in wanted:
+            uses = [name]
         for use in uses:
             kind = column_type(type_name)
             kept = named.get(use, wanted.get(WHOLE_ROW, Aspect.NONE)) & ~Aspect.LABELS
@@ -161,24 +162,31 @@ def _has_value(cells: Cells) -> bool:
 
 
 def _confirm_marks(batch: Batch, names: Sequence[str], signs: dict[str, Sign]) -> None:
-    if names:
-        for found in set(mark_signs([texts_of(cells) for _, cells in batch.named_columns()])):
-            for name in names if Sign.NO_NUMBER not in found else ():
-                signs[name] |= _beside(found & _DECIMALS)
+    """Note on these columns the decimal marks that the batch's columns of numbers show."""
+    if not names:
+        return
+    of_columns = mark_signs([texts_of(cells) for _, cells in batch.named_columns()])
+    decimals = joined(found & _DECIMALS for found in set(of_columns) if Sign.NO_NUMBER not in found)
+    for name in names:
+        signs[name] |= _beside(decimals)
 
 
 def _confirm_orders(batch: Batch, shapes: Mapping[str, frozenset[str]], signs: dict[str, Sign]) -> None:
-    for _, cells in batch.named_columns() if shapes and batch.origin.file else ():
+    """Note on these columns the order of day and month that dates of the same shapes show elsewhere in the file."""
+    if not (shapes and batch.origin.file):
+        return
+    for _, cells in batch.named_columns():
         texts = texts_of(cells)
         found = date_signs(texts)
         if Sign.YEAR_MAY_LEAD not in found and (orders := found & _ORDERS):
             theirs = date_shapes(texts)
-            for name in (name for name, ours in shapes.items() if ours == theirs):
-                signs[name] |= _beside(orders)
+            for name, ours in shapes.items():
+                if ours == theirs:
+                    signs[name] |= _beside(orders)
 
 
 def _beside(signs: Sign) -> Sign:
-    return Sign(sum(_BESIDE[sign].value for sign in signs))
+    return joined(_BESIDE[sign] for sign in signs)
 
 
 def _is_open(signs: Sign, aspects: Aspect, spelling: Spelling) -> bool:

@@ -1,18 +1,17 @@
 """Whether a column holds truth values, as words or as 0 and 1, or other numbers, or both."""
 
-from itertools import chain
 from numbers import Number
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from beam_features.batch.signs import Sign
+from beam_features.batch.signs import Sign, items_of, joined
 from beam_features.kinds.contract import Cells
 from beam_features.kinds.labels import LABEL
 from beam_features.kinds.notation import Notation
 from beam_features.kinds.numbers import NUMBER, TRUTH_WORDS, read_numerals
-from beam_features.kinds.raw import is_list, is_text, plain_array
+from beam_features.kinds.raw import is_text
 from beam_features.offsets import Numbers
 
 WORDS = Sign.FALSE_WORD | Sign.TRUE_WORD
@@ -22,21 +21,19 @@ _PATTERNS = {
     for sign, number in ((Sign.FALSE_WORD, "0"), (Sign.TRUE_WORD, "1"))
 }
 _LONGEST_WORD = 8
-"""With some spaces around it."""
+"""The bytes of the longest truth word, with some spaces around it."""
 
 
 def truth_signs(cells: Cells) -> Sign:
-    if isinstance(cells, list):
-        items = list(chain.from_iterable(value if isinstance(value, list | tuple) else (value,) for value in cells))
+    items = items_of(cells)
+    if isinstance(items, list):
         texts = LABEL.read([item for item in items if isinstance(item, str | bytes)]).values
-        return _of_texts(texts) | _of_numbers(NUMBER.read([item for item in items if isinstance(item, Number)]).values)
-    array = plain_array(cells)
-    while is_list(array.type):
-        array = plain_array(array.flatten())
-    if is_text(array.type):
-        return _of_texts(array)
-    is_numeric = pa.types.is_integer(array.type) or pa.types.is_floating(array.type) or pa.types.is_decimal(array.type)
-    return _of_numbers(NUMBER.read(array).values) if is_numeric else Sign.NONE
+        numbers = NUMBER.read([item for item in items if isinstance(item, Number)]).values
+        return _of_texts(texts) | _of_numbers(numbers)
+    if is_text(items.type):
+        return _of_texts(items)
+    is_numeric = pa.types.is_integer(items.type) or pa.types.is_floating(items.type) or pa.types.is_decimal(items.type)
+    return _of_numbers(NUMBER.read(items).values) if is_numeric else Sign.NONE
 
 
 def _of_texts(texts: pa.Array) -> Sign:
@@ -59,4 +56,4 @@ def _of_numbers(numbers: Numbers) -> Sign:
     ones = np.count_nonzero(numbers == 1)
     others = np.count_nonzero(~np.isnan(numbers)) - zeros - ones
     counts = {Sign.ZERO: zeros, Sign.ONE: ones, Sign.MEASUREMENT: others}
-    return Sign(sum(sign.value for sign, count in counts.items() if count))
+    return joined(sign for sign, count in counts.items() if count)

@@ -14,13 +14,13 @@ from beam_features.kinds.raw import python_values
 
 
 class TypedColumns:
-    """Those of a batch to which the rules give a type. A nested field becomes a column of its dotted name."""
+    """The columns of a batch to which the rules give a type. A nested field becomes a column of its dotted name."""
 
     def __init__(self, batch: Batch, rules: Mapping[str, Notation]) -> None:
         self._batch = batch
         self._columns: dict[str, pa.Array] = {}
         self.causes: dict[str, dict[int, str]] = {}
-        """By column and row, for the cells that do not suit their type. They are null."""
+        """Why a cell does not suit its type, by column and row. Such a cell is null."""
         for name, rule in rules.items():
             if rule.type and batch.has(name):
                 self._columns[name], self.causes[name] = column_type(rule.type).read(batch.column(name), rule)

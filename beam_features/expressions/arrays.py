@@ -32,7 +32,7 @@ class CallFacts:
     """What is known of a call before any row is."""
 
     types: tuple[str, ...]
-    """Of the arrays that its kernel takes."""
+    """The types of the arrays that its kernel takes."""
     constants: tuple[Any, ...]
     """For each of those, its value if that is one number in all rows. Otherwise None."""
     literals: tuple[Any, ...]
@@ -74,10 +74,14 @@ def any_null(*arrays: pa.Array) -> Mask | None:
     return np.logical_or.reduce(masks) if len(masks) > 1 else next(iter(masks), None)
 
 
+def validity(missing: Mask | None) -> "pa.Buffer | None":
+    """Arrow's bitmap of the rows that are not null."""
+    return None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
+
+
 def array_of(values: NDArray[Any], kind: pa.DataType, missing: Mask | None) -> pa.Array:
     """The values must have the width of the type."""
-    valid = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
-    return pa.Array.from_buffers(kind, len(values), [valid, pa.py_buffer(np.ascontiguousarray(values))])
+    return pa.Array.from_buffers(kind, len(values), [validity(missing), pa.py_buffer(np.ascontiguousarray(values))])
 
 
 def without(array: pa.Array, rows: Mask) -> pa.Array:
@@ -105,8 +109,7 @@ def failing(result: pa.Array, rows: Mask, problem: str, *given: pa.Array) -> Out
 
 
 def lists_of(offsets: Indices, items: pa.Array, missing: Mask | None) -> pa.Array:
-    valid = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
-    buffers = [valid, pa.py_buffer(np.ascontiguousarray(offsets, np.int64))]
+    buffers = [validity(missing), pa.py_buffer(np.ascontiguousarray(offsets, np.int64))]
     return pa.Array.from_buffers(pa.large_list(items.type), len(offsets) - 1, buffers, children=[items])
 
 

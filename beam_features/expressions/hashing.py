@@ -11,7 +11,7 @@ from beam_features.kinds.label_styles import respell
 from beam_features.kinds.raw import holds_any
 
 SALT = "hash_fraction"
-"""Without it, a sample would favour some buckets of a feature that hashes the same column."""
+"""Without the salt, a sample would favour some buckets of a feature that hashes the same column."""
 SEPARATOR = "\x1f"
 _JOIN = arrow("binary_join_element_wise", pc.JoinOptions("replace"))
 STEPS = 2**53

@@ -189,7 +189,7 @@ class _Lowering:
             raise mistake(self._text, site.place, str(error)) from None
 
     def _place(self, node: _Syntax) -> Place:
-        """With the brackets that its names and literals leave open."""
+        """The node's place, with the brackets that its names and literals leave open."""
         start, end = self._places.get(id(node), (0, 0))
         inner = self._text[start:end]
         unclosed = sum(map(inner.count, "([")) - sum(map(inner.count, ")]"))
@@ -274,7 +274,7 @@ class _Lowering:
 
 
 def _places_below(root: _Syntax) -> dict[int, Place]:
-    """By each node's id, from its first name or literal to its last. sqlglot knows no other places."""
+    """Each node's place by its id: from its first name or literal to its last. sqlglot knows no other places."""
     places: dict[int, Place] = {}
     for node in reversed(list(root.walk())):
         known = [places[id(part)] for part in node.iter_expressions() if id(part) in places]

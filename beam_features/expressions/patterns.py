@@ -55,9 +55,13 @@ def of_like(like: str, escape: str) -> str:
             pieces.append(escaped(following))
         else:
             raise ValueError("the pattern ends in its escape character")
-    start = "" if pieces[:1] == [".*"] else "^"
-    end = "" if pieces[-1:] == [".*"] else "$"
-    return "(?s)" + start + "".join(pieces[not start : len(pieces) - (not end)]) + end
+    # A wildcard at either end is left out, along with the anchor there.
+    pieces = pieces[1:] if pieces[:1] == [".*"] else ["^", *pieces]
+    if pieces[-1:] == [".*"]:
+        pieces.pop()
+    elif pieces:
+        pieces.append("$")
+    return "(?s)" + "".join(pieces)
 
 
 def check_pattern(pattern: str) -> None:
@@ -89,5 +93,5 @@ def check_replacement(pattern: str, replacement: str) -> None:
 
 
 def lowered(text: str) -> str:
-    """As the function `lower` gives it. Python's own differs for `İ` and a final `Σ`."""
+    """The text as the function `lower` gives it. Python's own differs for `İ` and a final `Σ`."""
     return str(pc.utf8_lower(text).as_py())

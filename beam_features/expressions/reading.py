@@ -123,8 +123,10 @@ def _parsed(values: list[object], notation: Notation) -> tuple[list[object], dic
             continue
         text = value if isinstance(value, str) else value.decode(errors="replace")
         items = parse_collection(text.strip())
-        parsed[row] = items if isinstance(items, list) else [value] if notation.lone_items else None
-        if parsed[row] is None and tidy(text) not in MISSING_WORDS:
+        if not isinstance(items, list):
+            items = [value] if notation.lone_items else None
+        parsed[row] = items
+        if items is None and tidy(text) not in MISSING_WORDS:
             advice = "Use string_split to make one, or substring for a part of a text"
             failures[row] = Cause(f"{shown(value)} is not a list", advice)
     return parsed, failures

@@ -86,7 +86,7 @@ def resolve(expression: Expression, columns: Callable[[ColumnName], TypedTerm], 
 
 
 def resolve_with(expression: Expression, types: Mapping[str, str | None]) -> TypedTerm:
-    """For columns of settled types, which gives each term one type and each call one overload."""
+    """As `resolve`, for columns of settled types. Each term then has one type, and each call one overload."""
 
     def column(term: ColumnName) -> TypedTerm:
         name = types.get(term.name)
@@ -98,7 +98,7 @@ def resolve_with(expression: Expression, types: Mapping[str, str | None]) -> Typ
 
 
 def cast_target(call: FunctionCall) -> str | None:
-    """None for a call that is no cast."""
+    """The type that a cast gives, or None for any other call."""
     target = call.arguments[-1] if call.function in ("cast", "try_cast") else None
     return str(target.value) if isinstance(target, LiteralValue) else None
 
@@ -112,9 +112,8 @@ def operands_of(call: FunctionCall, typed: TypedTerm) -> tuple[list[object], lis
         if isinstance(argument.term, LiteralValue) and (parameter.islower() or (call.function == "in" and position)):
             literals.append(argument.term.value)
         else:
-            operands.append(
-                (argument, argument.type if parameter in ("ANY", "SCALAR") else parameter.removeprefix("~"))
-            )
+            wanted = argument.type if parameter in ("ANY", "SCALAR") else parameter.removeprefix("~")
+            operands.append((argument, wanted))
     return literals, operands
 
 
@@ -139,7 +138,10 @@ def _cast_fits(call: FunctionCall, arguments: list[TypedTerm], target: str) -> l
     source, name = arguments
     if source.types == {NULL}:
         return [FittingOverload((target, "type"), (source.types, name.types), target)]
-    sources = source.types & {*casts.sources_of(target), *[EMPTY_LIST] * (target in LISTS)}
+    castable = set(casts.sources_of(target))
+    if target in LISTS:
+        castable.add(EMPTY_LIST)
+    sources = source.types & castable
     if call.function == "cast" and isinstance(source.term, LiteralValue) and sources:
         sources = sources if casts.is_castable(source.term.value, source.type, target) else frozenset()
     return [FittingOverload(("ANY", "type"), (sources, name.types), target)] if sources else []
@@ -191,5 +193,5 @@ def _mismatch(expression: Expression, call: FunctionCall, arguments: list[TypedT
     if call.function in ("add", "subtract") and TIMESTAMP in given:
         problem += ". Use date_diff or epoch"
     else:
-        problem += ". Use CAST" + ", or set column_types" * (column is not None)
+        problem += ". Use CAST" if column is None else ". Use CAST, or set column_types"
     return mistake(expression.text, call.place, problem, column)

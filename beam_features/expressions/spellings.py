@@ -68,7 +68,7 @@ def called(name: str, arguments: list[Term], site: Site) -> Term:
         raise ValueError(f"{name} needs an argument")
     if spelling.most is not None and not spelling.fewest <= len(arguments) <= spelling.most:
         count = spelling.most if spelling.fewest == spelling.most else f"{spelling.fewest} to {spelling.most}"
-        raise ValueError(f"{name} takes {count} argument{'s' * (count != 1)}, not {len(arguments)}")
+        raise ValueError(f"{name} takes {count} {'argument' if count == 1 else 'arguments'}, not {len(arguments)}")
     return spelling.lowered(site, *arguments)
 
 
@@ -115,8 +115,12 @@ def _with_options(pattern: Term, options: Term | None, allowed: str = "cils") ->
     letters = "" if options is None else _text(options, "the options of a pattern")
     if not set(letters) <= set(allowed):
         raise ValueError(f"the options of this pattern are {', '.join(allowed)}, not {shown(letters)}")
-    flags = "i" * (letters.rfind("i") > letters.rfind("c")) + "s" * ("s" in letters)
-    return f"(?{flags})" * bool(flags) + (patterns.escaped(written) if "l" in letters else written)
+    if "l" in letters:
+        written = patterns.escaped(written)
+    flags = "i" if letters.rfind("i") > letters.rfind("c") else ""  # The later of the two wins.
+    if "s" in letters:
+        flags += "s"
+    return f"(?{flags}){written}" if flags else written
 
 
 def _of_pattern(function: str, site: Site, text: Term, pattern: Term, options: Term | None = None) -> Term:

@@ -21,6 +21,7 @@ from beam_features.expressions.arrays import (
     lists_of,
     never_failing,
     numbers,
+    validity,
 )
 from beam_features.offsets import Indices, Mask, offsets_of, owners, take_ranges
 
@@ -61,8 +62,8 @@ def _cut(texts: pa.Array, starts: Indices, stops: Indices, missing: Mask | None)
     _, offsets, data = characters.buffers()
     ends = np.frombuffer(offsets, np.int32)[np.append(bounds.ravel(), 0)].astype(np.int64)
     kept, kept_ends = take_ranges(ends, np.arange(0, bounds.size, 2))
-    valid = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
-    buffers = [valid, pa.py_buffer(kept_ends.astype(np.int32)), pa.py_buffer(np.frombuffer(data, np.uint8)[kept])]
+    kept_bytes = np.frombuffer(data, np.uint8)[kept]
+    buffers = [validity(missing), pa.py_buffer(kept_ends.astype(np.int32)), pa.py_buffer(kept_bytes)]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 

@@ -99,7 +99,7 @@ class Expression:
 
 
 def columns_of(expression: Expression) -> tuple[str, ...]:
-    """In the order of their first use."""
+    """The names of its columns, in the order of their first use."""
     columns = [term for term in terms_of(expression.root) if isinstance(term, ColumnName)]
     return tuple(dict.fromkeys(column.name for column in sorted(columns, key=lambda column: column.place)))
 
@@ -121,8 +121,8 @@ def mistake(text: str, place: Place, problem: str, column: str | None = None) ->
 def underlined(text: str, place: Place) -> str:
     start = place[0]
     end = min(place[1], start + 2 * _SHOWN_AROUND)
-    before = "..." * (start > _SHOWN_AROUND) + text[max(start - _SHOWN_AROUND, 0) : start]
-    after = text[end : end + _SHOWN_AROUND] + "..." * (len(text) > end + _SHOWN_AROUND)
+    before = ("..." if start > _SHOWN_AROUND else "") + text[max(start - _SHOWN_AROUND, 0) : start]
+    after = text[end : end + _SHOWN_AROUND] + ("..." if len(text) > end + _SHOWN_AROUND else "")
     before, marked, after = (printable(re.sub(r"\s", " ", part)) for part in (before, text[start:end], after))
     return f"    {before}{marked}{after}\n    {' ' * len(before)}{'^' * max(len(marked), 1)}"
 

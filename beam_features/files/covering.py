@@ -26,7 +26,7 @@ class Coverage(NamedTuple):
     root: str
     """The folder that the path names, or the last one before its first wildcard."""
     visible: dict[str, files.FileInfo]
-    """By sorted name below the root."""
+    """The files that are not hidden, sorted by their names below the root."""
     hidden: dict[str, int]
     """The bytes of each hidden file. A hidden folder stands for all within it: it has 0, and ends in a slash."""
     unfollowed: list[str]

@@ -15,7 +15,7 @@ def is_partition(name: str) -> bool:
 
 
 def values_of(path: str, root: str) -> FolderValues:
-    """Of a file's folders below `root`, and of the unbroken run of such folders that `root` ends in.
+    """The values of a file's folders below `root`, and of the unbroken run of such folders that `root` ends in.
 
     So a partition has the same columns alone as in its table, and a `run=3` further up gives none.
     """
@@ -24,7 +24,8 @@ def values_of(path: str, root: str) -> FolderValues:
     while start and is_partition(folders[start - 1]):
         start -= 1
     pairs = (name.split("=", 1) for name in folders[start:] if is_partition(name))
-    return tuple({_unescaped(key): None if value in ("", _NULL) else _unescaped(value) for key, value in pairs}.items())
+    values = {_unescaped(key): None if value in ("", _NULL) else _unescaped(value) for key, value in pairs}
+    return tuple(values.items())
 
 
 def _unescaped(text: str) -> str:

@@ -18,6 +18,7 @@ from beam_features.kinds.contract import Cells
 from beam_features.kinds.notation import PLAIN, Aspect, Notation
 from beam_features.kinds.numbers import NUMBER, numeral, read_numerals, tidy
 from beam_features.kinds.raw import holds_any, is_text, plain_array, python_values
+from beam_features.offsets import Mask
 from beam_features.quoting import shown
 
 PADDING = " \t"
@@ -86,7 +87,7 @@ def forms_of(words: tuple[str, ...], decimal: str | None, thousands: str) -> fro
     return frozenset([*words, *(word.encode() for word in words), *numbers])
 
 
-def _among(cells: Cells, words: tuple[str, ...], gone: tuple[str, ...], notation: Notation) -> Sequence[bool]:
+def _among(cells: Cells, words: tuple[str, ...], gone: tuple[str, ...], notation: Notation) -> Sequence[bool] | Mask:
     """The cells that are one of the words, or the same number as one. Those that are `gone` need no search."""
     forms = forms_of(words, notation.decimal, notation.thousands)
     numbers = [form for form in forms if isinstance(form, float)]
@@ -103,12 +104,12 @@ def _among(cells: Cells, words: tuple[str, ...], gone: tuple[str, ...], notation
         found |= np.isin(values, numbers) & np.isin(states, (WHOLE, FRACTION))
     elif numbers and (aspects_of_type(cells.type) == Aspect.NUMBERS or pa.types.is_decimal(cells.type)):
         found |= np.isin(NUMBER.read(cells).values, numbers)
-    return found  # type: ignore[return-value]
+    return found
 
 
 @lru_cache(maxsize=256)
 def _table_of(words: tuple[str, ...], gone: tuple[str, ...]) -> Any:
-    """None if there is nothing to seek."""
+    """The kernel's hash table of the words that are not `gone`, or None if all are."""
     sought = [word.encode() for word in words if word not in gone]
     if not sought:
         return None
@@ -119,16 +120,16 @@ def _table_of(words: tuple[str, ...], gone: tuple[str, ...]) -> Any:
 
 def _is_among(value: object, forms: frozenset[str | bytes | float], numbers_in: Notation | None) -> bool:
     if isinstance(value, str | bytes):
-        if value in forms or numbers_in is None:
-            return value in forms
-        text = numeral(tidy(value), numbers_in)
+        if value in forms:
+            return True
+        text = None if numbers_in is None else numeral(tidy(value), numbers_in)
         return text is not None and not re.match(r"[+-]?0\d", text) and float(text) in forms
     if numbers_in is None or isinstance(value, bool) or not isinstance(value, int | float | np.number | Decimal):
         return False
     return NUMBER.read([value]).values[0] in forms
 
 
-def _without(cells: Cells, nulls: Sequence[bool]) -> Cells:
+def _without(cells: Cells, nulls: Sequence[bool] | Mask) -> Cells:
     if isinstance(cells, list):
         return [None if null else value for value, null in zip(cells, nulls, strict=True)]
     if not np.count_nonzero(nulls):

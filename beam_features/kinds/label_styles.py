@@ -1,7 +1,7 @@
 """One label for each number or truth value, however a file spells it."""
 
 import re
-from typing import Literal, get_args
+from typing import Literal
 
 import pyarrow as pa
 
@@ -13,10 +13,12 @@ ZERO_FRACTION = rb"[.,](?:00?|0000+)"
 """Three zeros may be a group of thousands."""
 MEANS_TRUE = b"(?i:true)|1(?:%b)?" % ZERO_FRACTION
 MEANS_FALSE = b"(?i:false)|0(?:%b)?" % ZERO_FRACTION
-"""In a column of truth values. An Example has no such type, and pandas makes floats of one with gaps."""
+"""Truth values may be numbers: an Example has no such type, and pandas makes floats of a column with gaps."""
 Respelling = LabelStyle | Literal["truth words"]
-"""The last is for a value of any column, where 1 is a number."""
+"""`"truth words"` only puts true and false in lower case. It suits any column, since it leaves 1 a number."""
 
+_NUMBER_STYLES: tuple[LabelStyle, ...] = ("1", "1.0")
+_TRUTH_STYLES: tuple[LabelStyle, ...] = ("true", "True", "TRUE")
 _TRUTHS = {"true": b"false", "True": b"False", "TRUE": b"FALSE"}
 _REWRITES: dict[str, list[tuple[bytes, bytes]]] = {
     "1": [(b"^(%b)%b$" % (WHOLE, ZERO_FRACTION), rb"\1")],
@@ -55,9 +57,10 @@ def respell(labels: pa.Array, style: Respelling) -> pa.Array:
 def style_of(labels: pa.Array) -> LabelStyle | None:
     """The style that some known labels are in: it changes none of them. None if every style suits them."""
     labels = labels.cast(pa.binary())
-    styles: tuple[LabelStyle, ...] = get_args(LabelStyle)[1:]
+    styles = _NUMBER_STYLES + _TRUTH_STYLES
     suiting = [style for style in styles if respell(labels, style).equals(labels)]
     if len(suiting) == len(styles):
         return None
-    families = styles[2:] if set(styles[:2]) <= set(suiting) else styles[:2]
-    return next((style for style in families if style in suiting), "text")
+    has_no_whole_number = set(_NUMBER_STYLES) <= set(suiting)
+    family = _TRUTH_STYLES if has_no_whole_number else _NUMBER_STYLES
+    return next((style for style in family if style in suiting), "text")

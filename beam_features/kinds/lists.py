@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -133,10 +133,12 @@ class OneOrMany(Kind):
     """`Lists` if any value of the batch is a list, else the item kind's own values."""
 
     item: Kind
+    _form: ClassVar[type] = Lists
+    """The class of the values that `_many` gives."""
 
     def read(self, raw: Raw, notation: Notation = PLAIN) -> Converted:
         raw = expanded(raw)
-        return (ListOf(self.item) if holds_lists(raw, notation) else self.item).read(raw, notation)
+        return (self._many if holds_lists(raw, notation) else self.item).read(raw, notation)
 
     def aspects(self, side: int | None = None) -> Aspect:
         return self.item.aspects(side) | Aspect.LISTS
@@ -146,18 +148,28 @@ class OneOrMany(Kind):
         return self.item.finds_all_missing
 
     def take(self, values: Any, indices: Indices) -> Any:
-        return (ListOf(self.item) if isinstance(values, Lists) else self.item).take(values, indices)
+        return self._kind_of(values).take(values, indices)
 
     def concat(self, parts: Sequence[Any]) -> Any:
-        return (ListOf(self.item) if isinstance(parts[0], Lists) else self.item).concat(parts)
+        return self._kind_of(parts[0]).concat(parts)
 
     def fill(self, converted: Converted, default: Any, notation: Notation = PLAIN) -> Converted:
         values, missing, _ = converted
-        if not isinstance(values, Lists):
-            if not isinstance(default, SEQUENCES):
-                return self.item.fill(converted, default, notation)
-            values = Lists(offsets_of(~missing), self.item.take(values, np.flatnonzero(~missing)), missing)
-        return ListOf(self.item).fill(converted._replace(values=values), default, notation)
+        if not isinstance(values, self._form) and isinstance(default, SEQUENCES):
+            values = self._as_many(values, missing)
+        return self._kind_of(values).fill(converted._replace(values=values), default, notation)
+
+    @property
+    def _many(self) -> Kind:
+        """The kind that reads a batch with lists."""
+        return ListOf(self.item)
+
+    def _as_many(self, singles: Any, missing: Mask) -> Any:
+        """Each single value as a list of one."""
+        return Lists(offsets_of(~missing), self.item.take(singles, np.flatnonzero(~missing)), missing)
+
+    def _kind_of(self, values: Any) -> Kind:
+        return self._many if isinstance(values, self._form) else self.item
 
 
 def holds_lists(raw: Raw, notation: Notation) -> bool:
@@ -191,13 +203,13 @@ def flatten(raw: Raw, of_pairs: bool = False) -> Flat:
     if pa.types.is_map(array.type):
         array = array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
     if is_list(array.type):
-        return Flat(_item_offsets(array), array.flatten(), missing, np.zeros(len(array), np.bool_))
+        return Flat(item_offsets(array), array.flatten(), missing, np.zeros(len(array), np.bool_))
     if pa.types.is_struct(array.type) or _may_hold_json(array, "[{"):
         return _flatten_python(python_values(array), of_pairs)
     return Flat(even_offsets(len(array), 1), array, missing, np.ones(len(array), np.bool_))
 
 
-def _item_offsets(lists: pa.Array) -> Indices:
+def item_offsets(lists: pa.Array) -> Indices:
     """Where each list starts in `lists.flatten()`."""
     if not lists.null_count and isinstance(lists, pa.FixedSizeListArray):
         return even_offsets(len(lists), lists.type.list_size)
@@ -211,7 +223,8 @@ def _flatten_python(values: list[Any], of_pairs: bool) -> Flat:
     for value in values:
         items = value if type(value) is list else items_in(value, of_pairs)
         if items is None:
-            (missing if value is None else bare)[len(rows)] = True
+            marked = missing if value is None else bare
+            marked[len(rows)] = True
             items = () if value is None else (value,)
         rows.append(items)
     offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))

@@ -15,7 +15,7 @@ _JSON_VALUES = "google/protobuf/struct.proto"
 
 
 def is_example(value: Any) -> bool:
-    """Or a SequenceExample, of our class or of TensorFlow's."""
+    """Whether it is an Example or a SequenceExample, of our class or of TensorFlow's."""
     return isinstance(value, Message) and value.DESCRIPTOR.full_name in (_EXAMPLE, _SEQUENCE)
 
 

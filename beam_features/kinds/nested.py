@@ -1,16 +1,16 @@
 """Lists of lists, and dense tensors. Their items are read as one flat list for each row."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from beam_features.kinds.arrow_tensors import tensor_shape
 from beam_features.kinds.cause import Cause
-from beam_features.kinds.contract import Converted, Kind, Raw
+from beam_features.kinds.contract import Cells, Converted, Kind, Raw
 from beam_features.kinds.lists import ListOf, Lists, OneOrMany, flatten, holds_lists
 from beam_features.kinds.notation import PLAIN, Aspect, Notation
 from beam_features.kinds.raw import SEQUENCES, plain_array
@@ -19,7 +19,7 @@ from beam_features.offsets import Indices, Mask, offsets_of, owners
 
 MOST_AXES = 8
 VARIES = -1
-"""In place of the size of an axis."""
+"""Stands for the size of an axis whose lists differ in length."""
 
 _UNEVEN = "its lists hold both lists and single or missing values"
 
@@ -40,24 +40,14 @@ class Shaped(NamedTuple):
 class AnyShape(OneOrMany):
     """`Shaped` if any value of the batch is a list, else the item kind's own values."""
 
-    def read(self, raw: Raw, notation: Notation = PLAIN) -> Converted:
-        raw = expanded(raw)
-        return (ShapedOf(self.item) if holds_lists(raw, notation) else self.item).read(raw, notation)
+    _form: ClassVar[type] = Shaped
 
-    def take(self, values: Any, indices: Indices) -> Any:
-        return (ShapedOf(self.item) if isinstance(values, Shaped) else self.item).take(values, indices)
+    @property
+    def _many(self) -> Kind:
+        return ShapedOf(self.item)
 
-    def concat(self, parts: Sequence[Any]) -> Any:
-        return (ShapedOf(self.item) if isinstance(parts[0], Shaped) else self.item).concat(parts)
-
-    def fill(self, converted: Converted, default: Any, notation: Notation = PLAIN) -> Converted:
-        values, missing, _ = converted
-        if not isinstance(values, Shaped):
-            if not isinstance(default, SEQUENCES):
-                return self.item.fill(converted, default, notation)
-            lists = Lists(offsets_of(~missing), self.item.take(values, np.flatnonzero(~missing)), missing)
-            values = _without_axes(lists)
-        return ShapedOf(self.item).fill(converted._replace(values=values), default, notation)
+    def _as_many(self, singles: Any, missing: Mask) -> Shaped:
+        return _without_axes(super()._as_many(singles, missing))
 
 
 @dataclass(frozen=True)
@@ -72,7 +62,7 @@ class TensorOf(ListOf):
         is_flat = (shaped.ranks <= 1) & (np.diff(shaped.lists.offsets) == math.prod(self.shape))
         has_shape = (shaped.ranks == rank) & (shaped.sizes[:, :rank] == self.shape).all(axis=1)
         misfits = _misfits(shaped, ~(is_flat | has_shape | missing), self.shape)
-        return _without(self, Converted(shaped.lists, missing, failures), misfits)
+        return _with_failures(self, Converted(shaped.lists, missing, failures), misfits)
 
 
 @dataclass(frozen=True)
@@ -151,7 +141,7 @@ class ShapedOf(Kind):
             shaped.sizes[rows, : len(shape)] = shape
             shaped.stated[rows] = True
         converted = kind.read_flat(flat, notation)
-        converted = _without(kind, converted, dict.fromkeys(np.flatnonzero(uneven).tolist(), _UNEVEN))
+        converted = _with_failures(kind, converted, dict.fromkeys(np.flatnonzero(uneven).tolist(), _UNEVEN))
         return converted._replace(values=shaped._replace(lists=converted.values))
 
     def take(self, values: Shaped, indices: Indices) -> Shaped:
@@ -171,8 +161,8 @@ def _without_axes(lists: Lists) -> Shaped:
     return Shaped(lists, np.zeros(rows, np.int64), np.full((rows, MOST_AXES), VARIES), np.zeros(rows, bool))
 
 
-def _raveled(raw: Any) -> tuple[Raw, dict[tuple[int, ...], Any]]:
-    """With each tensor as a flat list, which is far quicker than axis by axis. And the rows of each stated shape."""
+def _raveled(raw: Cells) -> tuple[Raw, Mapping[tuple[int, ...], slice | list[int]]]:
+    """The column with each tensor flattened at once, which is far quicker than by axis; and the rows of each shape."""
     if not isinstance(raw, list):
         shape = tensor_shape(raw.type) or _fixed_sizes(plain_array(raw).type)
         return raw, {shape: slice(None)} if 0 < len(shape) <= MOST_AXES else {}
@@ -186,7 +176,7 @@ def _raveled(raw: Any) -> tuple[Raw, dict[tuple[int, ...], Any]]:
 
 
 def _fixed_sizes(kind: pa.DataType) -> tuple[int, ...]:
-    """Empty unless the lists of every level have a fixed size."""
+    """The size of each level of a list type. Empty unless the lists of every level have a fixed size."""
     sizes = []
     while pa.types.is_fixed_size_list(kind):
         sizes.append(kind.list_size)
@@ -194,7 +184,7 @@ def _fixed_sizes(kind: pa.DataType) -> tuple[int, ...]:
     return () if pa.types.is_nested(kind) or isinstance(kind, pa.FixedShapeTensorType) else tuple(sizes)
 
 
-def _unnested(offsets: Indices, cells: Any, shaped: Shaped, axis: int, uneven: Mask) -> tuple[Indices, Raw]:
+def _unnested(offsets: Indices, cells: Cells, shaped: Shaped, axis: int, uneven: Mask) -> tuple[Indices, Raw]:
     """The rows' offsets and items one level down. It notes that level in `shaped`, and the rows that are `uneven`."""
     if isinstance(cells, list):
         # A gap in a flat row, or a text that looks like JSON, must stay the item that it is.
@@ -227,8 +217,8 @@ def _misfits(shaped: Shaped, marked: Mask, wanted: Sequence[int | None]) -> dict
     return causes
 
 
-def _without(kind: ListOf, converted: Converted, causes: dict[int, str]) -> Converted:
-    """With these rows failed too."""
+def _with_failures(kind: ListOf, converted: Converted, causes: dict[int, str]) -> Converted:
+    """The same lists, in which the rows that have a cause fail too and lose their items."""
     if not causes:
         return converted
     lists, missing, failures = converted

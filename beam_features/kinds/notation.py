@@ -63,7 +63,7 @@ class Notation:
 
     @cached_property
     def of_results(self) -> "Notation":
-        """For text that a function makes of such cells."""
+        """The notation of text that a function makes of such cells."""
         return Notation(self.decimal, self.thousands, self.day_first, json_lists=self.json_lists)
 
 

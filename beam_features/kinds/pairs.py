@@ -12,7 +12,7 @@ from beam_features.kinds.contract import Converted, Kind, Raw
 from beam_features.kinds.json_text import parse_collection
 from beam_features.kinds.notation import PLAIN, Aspect, Notation
 from beam_features.kinds.raw import plain_array, plain_value, python_values
-from beam_features.offsets import Indices
+from beam_features.offsets import Indices, Mask
 from beam_features.quoting import shown
 
 
@@ -28,10 +28,7 @@ class PairOf(Kind):
         first = self.first.read(left, notation.side(0))
         second = self.second.read(right, notation.side(1))
         missing = first.missing | second.missing
-        values = tuple(
-            kind.replace(side.values, missing, kind.read([None]).values) if (missing != side.missing).any() else side[0]
-            for kind, side in ((self.first, first), (self.second, second))
-        )
+        values = _blanked(self.first, first, missing), _blanked(self.second, second, missing)
         return Converted(values, missing, second.failures | first.failures)
 
     def aspects(self, side: int | None = None) -> Aspect:
@@ -45,6 +42,13 @@ class PairOf(Kind):
 
     def concat(self, parts: Sequence[tuple[Any, Any]]) -> tuple[Any, Any]:
         return self.first.concat([part[0] for part in parts]), self.second.concat([part[1] for part in parts])
+
+
+def _blanked(kind: Kind, side: Converted, missing: Mask) -> Any:
+    """One side's values, made missing also where only the other side's are."""
+    if (missing == side.missing).all():
+        return side.values
+    return kind.replace(side.values, missing, kind.read([None]).values)
 
 
 def _sides(raw: Raw) -> Sequence[Raw]:

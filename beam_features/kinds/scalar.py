@@ -15,7 +15,7 @@ from beam_features.offsets import Indices, offsets_of
 
 _BUILT_IN = frozenset({str, float, int, bool, bytes})
 _MASKS_OF_ONE = [np.frombuffer(flag, np.bool_) for flag in (b"\0", b"\1")]
-"""For a served record. They are read-only."""
+"""The two `missing` masks of a single row, so that a served record allocates none. They are read-only."""
 
 
 class Scalar(Kind):

@@ -82,5 +82,5 @@ def _lists_of(vectors: pa.StructArray) -> tuple[pa.Array, Mask]:
 
 
 def _numbers(integers: pa.Array) -> Indices:
-    """With -1 for null."""
+    """The integers in numpy, with -1 for null."""
     return np.asarray(integers.fill_null(-1), np.int64)

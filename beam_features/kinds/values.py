@@ -48,11 +48,11 @@ class ValueKind(NamedTuple):
     @property
     def settled(self) -> int:
         """The rank, once all rows have been seen."""
-        return 3 if self == (0, True) else self.rank
+        return 3 if self.rank == 0 and self.spelled_missing else self.rank
 
 
 def value_kind(values: NDArray[np.int8] | Lists) -> ValueKind:
-    """Of the values of VALUE, or of lists of them."""
+    """What a column holds, from the codes that VALUE gives or from lists of them."""
     widest = int((values.items if isinstance(values, Lists) else values).max(initial=_ABSENT))
     return ValueKind(max(widest - 1, 0), widest == _MISSING_WORD)
 

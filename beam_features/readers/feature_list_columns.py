@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import pyarrow as pa
 
 from beam_features.dataset.example_columns import example_columns
+from beam_features.kinds.lists import item_offsets
 from beam_features.offsets import offsets_of
 from beam_features.records.columns import FeatureKind
 from beam_features.records.example_decoding import decode_examples
@@ -21,7 +22,7 @@ from beam_features.records.feature_types import FeatureType
 def feature_list_columns(
     records: pa.Array, forms: Mapping[str, FeatureType], describe: Callable[[int], str]
 ) -> dict[str, pa.Array]:
-    """Those that `forms` or the records have. An absent one is null."""
+    """A column for each feature list that `forms` or the records have. An absent one is null."""
     flattened = as_examples(records, describe)
     if flattened is records and all(list_name(key) is None for key in forms):
         return {}
@@ -39,5 +40,4 @@ def feature_list_columns(
 def _nested(values: pa.Array, lengths: pa.Array) -> pa.Array:
     items = values.flatten() if pa.types.is_list(values.type) else values.drop_null()
     steps = pa.ListArray.from_arrays(offsets_of(lengths.flatten().to_numpy()), items)
-    counts = lengths.value_lengths().fill_null(0).to_numpy()
-    return pa.ListArray.from_arrays(offsets_of(counts), steps, mask=lengths.is_null())
+    return pa.ListArray.from_arrays(item_offsets(lengths), steps, mask=lengths.is_null())

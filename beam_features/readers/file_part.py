@@ -65,7 +65,7 @@ class FilePart(Part):
         return not_among(values, self.reader.stored_names(self.split) or self.reader.first_names(self.split.file))
 
     def _stored(self, columns: Sequence[str] | None) -> Sequence[str] | None:
-        """Those that are to come from the file itself."""
+        """The columns that come from the file itself, and not from its folders."""
         keys = {fold(key) for key, _ in self._folder_values}
         return None if columns is None else [name for name in columns if fold(name) not in keys]
 

@@ -49,8 +49,10 @@ class Listing(list[files.FileInfo]):
 def summed_up(passed_over: Iterable[Mapping[str, Counter[str]]]) -> PassedOver:
     """A sentence for each reason. It names folders and the largest files, which are the likeliest to hold rows."""
     by_reason: dict[str, Counter[str]] = defaultdict(Counter)
-    for reason, sizes in (item for found in passed_over for item in found.items() if item[1]):
-        by_reason[reason].update(sizes)
+    for found in passed_over:
+        for reason, sizes in found.items():
+            if sizes:
+                by_reason[reason].update(sizes)
     sentences = []
     for reason, sizes in by_reason.items():
         ranked = sorted(sizes, key=lambda name: (not name.endswith("/"), -sizes[name], name))
@@ -60,7 +62,7 @@ def summed_up(passed_over: Iterable[Mapping[str, Counter[str]]]) -> PassedOver:
 
 
 def _reason(name: str, coverage: covering.Coverage, note_extensions: frozenset[str]) -> str:
-    """Empty for a file that counts."""
+    """Why a file is passed over. Empty for a file that counts."""
     last = posixpath.basename(name)
     of_summaries = (posixpath.join(posixpath.dirname(name), mark) for mark in (names.SETTINGS, ORDER_FILE))
     is_period = name.endswith(".json") and all(mark in coverage.hidden for mark in of_summaries)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import pyarrow as pa
 from crc32c import crc32c
@@ -14,7 +14,7 @@ from crc32c import crc32c
 from beam_features import files
 from beam_features.batch.batch import Batch
 from beam_features.batch.fields import column_names
-from beam_features.batch.origin import Notations, Origin
+from beam_features.batch.origin import Notations, Origin, WholeRowsFrom
 from beam_features.batch.sizes import BATCH_BYTES, BATCH_ROWS, weigh_array
 from beam_features.errors import InputError
 from beam_features.files.notes import NOTE_EXTENSIONS
@@ -25,6 +25,9 @@ from beam_features.readers.reader import InputFile, Split
 from beam_features.readers.roots import roots_among
 from beam_features.readers.spelling import SpellingReader
 from beam_features.readers.tables.folders import refuse_files_of_tables
+
+if TYPE_CHECKING:
+    import pyarrow.parquet as pq
 
 _SAMPLE_ROWS = 1024
 _FIRST_READ = 8
@@ -105,7 +108,7 @@ class ParquetReader(SpellingReader):
                 first_record=split.start + before + 1,
                 order=(split.file.number, split.start, number),
                 spelling=self.spelling(split),
-                whole=None if self.columns is None else _WholeRows(all_columns, before),
+                whole=None if self.columns is None else WholeRowsFrom(all_columns, before),
                 has_schema=True,
             )
             before += len(table)
@@ -117,7 +120,7 @@ class _Source:
     """An open file."""
 
     file: BinaryIO
-    parquet: Any
+    parquet: "pq.ParquetFile"
 
     def batches(
         self, rows: int, groups: Sequence[int], columns: Sequence[str] | None, held_bytes: int = HELD_BYTES
@@ -159,7 +162,7 @@ class _Source:
 
 
 @contextmanager
-def _opened(path: str, footer: Any = None) -> Iterator[_Source]:
+def _opened(path: str, footer: "pq.FileMetaData | None" = None) -> Iterator[_Source]:
     import pyarrow.parquet as pq
 
     with files.open_read(path) as file:
@@ -179,8 +182,8 @@ def _opened(path: str, footer: Any = None) -> Iterator[_Source]:
 
 
 @lru_cache(maxsize=4)
-def _footer(file: InputFile, checksum: int) -> Any:
-    """Once for all the splits that a process reads. The checksum tells a new file of the same size and time."""
+def _footer(file: InputFile, checksum: int) -> "pq.FileMetaData":
+    """Cached for the file's other splits. The checksum tells a new file that has the same size and time."""
     with _opened(file.path) as source:
         return source.parquet.metadata
 
@@ -219,7 +222,11 @@ class _AllColumns:
     def __reduce__(self) -> tuple[Any, ...]:
         return _AllColumns, (self._split,)
 
-    def slice(self, start: int, count: int) -> pa.RecordBatch:
+    def named_columns(self, start: int, count: int) -> Sequence[tuple[str, Cells]]:
+        table = self._slice(start, count)
+        return list(zip(table.schema.names, table.columns, strict=True))
+
+    def _slice(self, start: int, count: int) -> pa.RecordBatch:
         with self._lock:
             if self._batches is None or start < self._end - sum(map(len, self._held)):
                 self._split.file.check_unchanged()
@@ -234,13 +241,3 @@ class _AllColumns:
             # Rows are asked for in rising order only from one batch to the next, so a batch's worth is kept behind.
             self._held = [held.slice(max(first - self._split.batch_rows, 0))]
             return held.slice(first, count)
-
-
-class _WholeRows(NamedTuple):
-    all_columns: _AllColumns
-    first: int
-    """The place of a batch's first row in its split."""
-
-    def named_columns(self, start: int, count: int) -> Sequence[tuple[str, Cells]]:
-        table = self.all_columns.slice(self.first + start, count)
-        return list(zip(table.schema.names, table.columns, strict=True))

@@ -7,11 +7,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, ClassVar, NamedTuple
 
 from beam_features import files
 from beam_features.batch.batch import Batch
-from beam_features.batch.names import unknown_column
+from beam_features.batch.names import MOST_SUGGESTED, input_name, unknown_column
 from beam_features.batch.origin import Notations, Spelling
 from beam_features.batch.passed_over import PassedOver
 from beam_features.errors import InputError, StorageError, require, suggest
@@ -80,7 +81,7 @@ class Reader(ABC):
     split_bytes: ClassVar[int] = 16 << 20
     """About how large a split is. `with_split_bytes` changes it."""
     note_extensions: ClassVar[frozenset[str]] = NOTE_EXTENSIONS
-    """Of files that are passed over where they lie beside others."""
+    """The extensions of files that are passed over where they lie beside others."""
 
     def __post_init__(self) -> None:
         single = isinstance(self.path, str | os.PathLike)
@@ -115,7 +116,7 @@ class Reader(ABC):
         return reader
 
     def for_file(self, file: InputFile) -> "Reader":
-        """With only this path. Its other options are not checked anew, since a job may have many thousands of files."""
+        """The same reader for one file. Its options are not checked anew, since a job may have thousands of files."""
         reader = copy.copy(self)
         object.__setattr__(reader, "path", file.path)
         return reader
@@ -145,24 +146,21 @@ class Reader(ABC):
 
     def check_columns(self, files: Sequence[InputFile], names: Iterable[str]) -> None:
         """Raise an InputError for a name, or one of `columns`, that no file has."""
-        wanted = list(dict.fromkeys(names))
-        if self.columns is not None:
-            kept = Batch(self.columns, [[] for _ in self.columns], 0)
-            for name in wanted:
-                if not kept.has(name):
-                    raise unknown_column(name, self.columns, "The list in columns")
-        wanted = list(dict.fromkeys([*wanted, *(self.columns or ())]))
+        wanted = list(names)
+        if self.columns is not None and (unlisted := _absent(wanted, self.columns)):
+            raise unknown_column(unlisted[0], self.columns, "The list in columns")
         known = dict.fromkeys(key for file in files for key, _ in file.folder_values)
-        from_folders = Batch(list(known), [[] for _ in known], 0)
-        wanted = [name for name in wanted if not from_folders.has(name)]
-        for sample in (sample for file in files if wanted for sample in self.headers(file)):
+        wanted = _absent([*wanted, *(self.columns or ())], list(known))
+        if not wanted:
+            return
+        for sample in chain.from_iterable(map(self.headers, files)):
             wanted = [name for name in wanted if not sample.has(name)]
             if not wanted:
                 return
-            if len(known) < 10_000:
+            if len(known) < MOST_SUGGESTED:
                 known |= dict.fromkeys(sample.known_names())
-        if wanted and known:
-            where = files[0].path if len(files) == 1 else f"The input ({len(files)} files)"
+        if known:
+            where = input_name([file.path for file in files])
             raise unknown_column(wanted[0], known, where, self.advice_on_columns(files[0]))
 
     def stored_names(self, split: Split) -> Sequence[str] | None:
@@ -215,6 +213,12 @@ class Reader(ABC):
     @abstractmethod
     def read_split(self, split: Split, notations: Notations) -> Iterator[Batch]:
         """Each batch's `order` is `(split.file.number, split.start, batch number)`."""
+
+
+def _absent(names: Iterable[str], columns: Sequence[str]) -> list[str]:
+    """The names that mean none of these columns, each once."""
+    header = Batch(columns, [[] for _ in columns], 0)
+    return [name for name in dict.fromkeys(names) if not header.has(name)]
 
 
 def no_match(pattern: str, listed: Sequence[files.FileInfo]) -> InputError:

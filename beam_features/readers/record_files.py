@@ -62,14 +62,15 @@ class RecordReader(Reader):
         return [Batch(["record"], [pa.array([], pa.large_binary())], 0)]
 
     def splits(self, file: InputFile) -> Iterator[Split]:
-        blocks = [s.blocks.get(posixpath.basename(file.path)) for s in open_beside(file.path).data_sets]
-        if not blocks or blocks[0] is None:
+        data_sets = open_beside(file.path).data_sets
+        blocks = data_sets[0].blocks.get(posixpath.basename(file.path)) if data_sets else None
+        if blocks is None:
             yield Split(file, 0, file.size)
             return
         group: list[StoredBlock] = []
-        for block in blocks[0]:
+        for block in blocks:
             group.append(block)
-            if block.end - group[0].start >= self.split_bytes or block is blocks[0][-1]:
+            if block.end - group[0].start >= self.split_bytes or block is blocks[-1]:
                 yield BlockSplit(file, group[0].start, block.end - group[0].start, tuple(group))
                 group = []
 
@@ -109,7 +110,7 @@ def open_beside(path: str) -> Opened:
 
 @lru_cache(maxsize=4)
 def _open_data_set(folder: str, manifest: bytes) -> Opened:
-    """Once for all its shards. The manifest is part of the key, so that a new data set is opened anew."""
+    """Cached for its other shards. The manifest is part of the key, so that a new data set is opened anew."""
     listing = files.walk(folder)
     covered = finding.Covered()
     covered.add(StoredDataSet.open(folder, listing), listing)

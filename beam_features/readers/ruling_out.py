@@ -30,7 +30,7 @@ class RulingOut:
         return self._rules_out(file, file.folder_values)
 
     def parts(self, file: InputFile) -> Iterator[Part]:
-        """Of a file that is ruled out by name. It is read after all if it has a folder's column itself."""
+        """The parts of a file that its name rules out. It is read after all if it has a folder's column itself."""
         values = file.folder_values
         with suppress(InputError):  # A folder that is not asked for may be half written.
             values = values and not_among(values, self._reader.first_names(file))

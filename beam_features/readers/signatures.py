@@ -7,7 +7,7 @@ _FIRST_BYTES = {b"Obj\x01": "avro", b"PAR1": "parquet"}
 
 
 def format_by_content(path: str) -> str | None:
-    """Of a table or a file. BigQuery's and Hive's files often have no extension. An object store is not asked."""
+    """The format of a local table or file. BigQuery's and Hive's files often have no extension."""
     if files.is_remote(path) or not files.stat(path):
         return table_format(path)
     with files.open_read(path) as file, files.explained("read", path):

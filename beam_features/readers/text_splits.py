@@ -54,7 +54,7 @@ class Mark(NamedTuple):
     offset: int
     line: int
     encoding: str | None
-    """As the text so far settles it."""
+    """The encoding, as far as the text before it settles that."""
 
 
 class Scan(NamedTuple):
@@ -101,7 +101,7 @@ class Cutting:
         self._block_bytes = min(reader.split_bytes, _BLOCK_BYTES)
 
     def cut(self, scans: Iterable[Scan]) -> Iterator[TextSplit]:
-        """It reads no further than it is asked to."""
+        """The file's splits. It is read no further than the splits that are taken."""
         is_cut = self._layout.splittable and _is_large(self._file.size, self._reader.split_bytes)
         return self._parts(self._true_marks(scans) if is_cut else ())
 

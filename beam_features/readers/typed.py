@@ -11,7 +11,7 @@ from beam_features.readers.reader import InputFile, Reader, Split
 
 @dataclass(frozen=True)
 class TypedReader(Reader):
-    """It only has to give its batches its `spelling`: whatever reads a column then converts it."""
+    """A reader with `column_types`. It only puts them in its batches' `spelling`: what reads a column converts it."""
 
     column_types: Mapping[str, str] | None = field(default=None, kw_only=True)
     """By column: string, int64, float64, bool, date, timestamp, epoch_s, epoch_ms, timestamp:FORMAT and others."""

@@ -76,7 +76,7 @@ class GcsStore(FsspecStore):
 
 
 def _identity(impersonated: str, scopes: Sequence[str]) -> Any:
-    """As Beam finds it. None asks anonymously, which is enough for a public bucket."""
+    """The credentials that Beam would find. None asks anonymously, which is enough for a public bucket."""
     if os.environ.get("STORAGE_EMULATOR_HOST"):  # As with Google's own client, an emulator is sent no credentials.
         return None
     try:

@@ -18,7 +18,7 @@ from beam_features.files.spans import Span
 from beam_features.files.store import Current, FileInfo
 
 TRIES = 6
-"""Of one request. Between them the clients wait for up to 1, 2, 4, 8 and 16 seconds. gcsfs has this number built in."""
+"""How often a request is tried, with waits of up to 1, 2, 4, 8 and 16 seconds. gcsfs has this number built in."""
 SILENT_SECONDS = 60
 """A try fails when the store says nothing for so long."""
 

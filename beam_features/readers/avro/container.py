@@ -25,7 +25,7 @@ class AvroHeader(NamedTuple):
     size: int
     marker: bytes
     schema: Any
-    """Of a record, as the file has it."""
+    """The schema of a record, as the file has it."""
     types: Mapping[str, pa.DataType | None]
 
 
@@ -123,7 +123,7 @@ def _blocks(path: str, header: AvroHeader, run: BlockRun) -> Iterator[Encoded]:
 
 
 def _checksum_behind(file: BinaryIO, header: AvroHeader) -> int:
-    """Of the block that was just read. fastavro passes over it."""
+    """The checksum of the block that was just read. fastavro passes over it."""
     size = _CHECKSUM_BYTES + len(header.marker)
     file.seek(-size, io.SEEK_CUR)
     return int.from_bytes(file.read(size)[:_CHECKSUM_BYTES], "big")

@@ -73,7 +73,7 @@ def _suits_polars(kind: pa.DataType | None) -> bool:
 
 
 def _as_file(header: AvroHeader, encoded: Encoded) -> bytes:
-    """With one block, which is not compressed."""
+    """An Avro file that holds these records as one block, which is not compressed."""
     file = io.BytesIO()
     meta = {"avro.schema": json.dumps(header.schema).encode()}
     fastavro.schemaless_writer(file, HEADER_SCHEMA, {"magic": MAGIC, "meta": meta, "sync": header.marker})

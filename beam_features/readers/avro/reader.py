@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from beam_features.batch.batch import Batch
-from beam_features.batch.origin import Notations, Origin
+from beam_features.batch.origin import Notations, Origin, WholeRowsFrom
 from beam_features.batch.sizes import BATCH_BYTES, BATCH_ROWS
 from beam_features.errors import InputError
 from beam_features.files.notes import NOTE_EXTENSIONS
@@ -102,7 +102,8 @@ class AvroReader(SpellingReader):
         header = read_header(path)
         names = list(header.types)
         if columns is not None:
-            names = list(filter(roots_among(columns, names).__contains__, names))
+            roots = roots_among(columns, names)
+            names = [name for name in names if name in roots]
         record = split.records_before + 1
         for encoded in encoded_records(path, header, split.blocks, most_rows):
             with naming_damage(path):
@@ -116,7 +117,7 @@ class AvroReader(SpellingReader):
                     first_record=record,
                     order=(split.file.number, split.start, record),
                     spelling=self.spelling(split),
-                    whole=None if columns is None else _WholeRows(all_columns, first),
+                    whole=None if columns is None else WholeRowsFrom(all_columns, first),
                     has_schema=None not in header.types.values(),
                 )
                 record += count
@@ -131,18 +132,11 @@ class _AllColumns:
     header: AvroHeader
     encoded: Encoded
 
+    def named_columns(self, start: int, count: int) -> Sequence[tuple[str, Cells]]:
+        return [(name, cells[start : start + count]) for name, cells in self._by_name.items()]
+
     @cached_property
-    def by_name(self) -> dict[str, Cells]:
+    def _by_name(self) -> dict[str, Cells]:
         names = list(self.header.types)
         with naming_damage(self.path):
             return dict(zip(names, decode(self.header, self.encoded, names), strict=True))
-
-
-class _WholeRows(NamedTuple):
-    all_columns: _AllColumns
-    first: int
-    """The place of a batch's first row among them."""
-
-    def named_columns(self, start: int, count: int) -> Sequence[tuple[str, Cells]]:
-        start += self.first
-        return [(name, cells[start : start + count]) for name, cells in self.all_columns.by_name.items()]

@@ -34,7 +34,7 @@ _DIGITS_256 = 76
 
 
 def arrow_type(schema: Any, named: Mapping[str, Any], within: frozenset[str] = frozenset()) -> pa.DataType | None:
-    """Of a schema that fastavro has parsed. None where its values stay Python's, as those of a union of two types do.
+    """The type for a schema that fastavro has parsed. None where values stay Python's, as in a union of two types.
 
     Args:
         named: The definitions of its records, enums and fixed types.

@@ -122,7 +122,9 @@ def _kept(dialect: Dialect, options: CsvOptions, path: str) -> set[str]:
     if options.columns is None:
         return set(dialect.names)
     kept = set(dialect.names) & set(options.columns)
-    for name in (name for name in options.columns if name not in kept):
+    for name in options.columns:
+        if name in kept:
+            continue
         matches = near_matches(name, dialect.names)
         if not matches and dialect.header_in_doubt:
             raise unknown_column(name, dialect.names, path, f"{NO_HEADER} If it has one, set header to true.")
@@ -161,7 +163,7 @@ class _Rows:
             self._refuse([row for row, (start, stop) in spans if not is_utf8(self.data[start:stop])], cause)
 
     def check_lookalikes(self) -> None:
-        """Of lines that have the cells of a row, but are probably none."""
+        """Refuse the lines that have the cells of a row, but are probably none."""
         dialect = self.split.dialect
         if dialect.units_line is not None:
             self._refuse(np.flatnonzero(self.records[:, LINE] + self.line == dialect.units_line).tolist(), _UNITS)
@@ -218,9 +220,14 @@ class _Rows:
         )
         unreadable = sorted(self.bad_rows, key=lambda row: row.line or 0)
         batch = Batch(
-            self.names, self.columns, len(self.records), origin, unreadable=unreadable, strict=dialect.header_in_doubt
+            self.names,
+            self.columns,
+            len(self.records),
+            origin,
+            unreadable=unreadable,
+            strict=dialect.header_in_doubt,
+            empty_lines=self.empty_lines,
         )
-        batch.empty_lines = self.empty_lines
         return batch.select(self.options.columns)
 
     def _starting_with(self, start: bytes) -> list[int]:

@@ -4,17 +4,16 @@ import re
 from itertools import chain
 
 from beam_features.errors import InputError
-from beam_features.kinds.numbers import MISSING_WORDS
 from beam_features.limits import MOST_COLUMNS
 from beam_features.readers.csv.cells import WHITESPACE, Syntax
 from beam_features.readers.csv.first_row import has_row_names
 from beam_features.readers.csv.options import CsvOptions
 from beam_features.readers.csv.quoting import ways_of_quoting
-from beam_features.readers.csv.sample import NUMBER, Record, agreement, records_of
+from beam_features.readers.csv.sample import NUMBER, Record, agreement, is_value, records_of
 
 _DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _RARE_DELIMITERS = {"::": [b"::"], WHITESPACE: [b" ", b"\t\t"]}
-"""With what a file must hold to be tried. Each is taken only where it is plainly better than the usual ones."""
+"""Each is tried only if the file holds one of its signs, and taken only if it is plainly better than the usual ones."""
 _SPACED_NUMBERS = re.compile(r"(?:[-+.\d]+ +){2}[-+.\d]+")
 
 
@@ -28,10 +27,10 @@ def find_syntax(sample: bytes, final: bool, options: CsvOptions, path: str) -> S
         stated_ways = (ways_of_quoting(sample, final, _stated_syntax(mark, options), options) for mark in tried)
         choices = list(chain.from_iterable(stated_ways))
         scores = [agreement(sample, final, syntax, options) for syntax in choices]
-        if any(share > 0 for share, _ in scores):
+        if any(score.share > 0 for score in scores):
             break
     leaders = [syntax for syntax, score in zip(choices, scores, strict=True) if score == max(scores)]
-    best = leaders[0] if max(scores)[1] == 1 else _break_tie(sample, final, leaders, path)
+    best = leaders[0] if max(scores).width == 1 else _break_tie(sample, final, leaders, path)
     if not named and (longer := _with_its_marks(sample, final, best, path)):
         return best._replace(delimiter=longer)
     if not named and (rare := _rare_syntax(sample, final, best, options, path)):
@@ -74,7 +73,7 @@ def _break_tie(sample: bytes, final: bool, leaders: list[Syntax], path: str) -> 
 def _rare_syntax(sample: bytes, final: bool, best: Syntax, options: CsvOptions, path: str) -> Syntax | None:
     if options.column_names and len(options.column_names) == 1:
         return None
-    share = agreement(sample, final, best, options)[0]
+    share = agreement(sample, final, best, options).share
     if share >= 1 and best.delimiter != "\t" and not options.column_names:
         return None
     for mark, signs in _RARE_DELIMITERS.items():
@@ -117,7 +116,7 @@ def _is_table(records: list[Record], width: int, options: CsvOptions) -> bool:
     if rows[0].is_quoted or (not top and width == len(options.column_names or ())):
         return True
     for column in zip(*whole[1:], strict=True):
-        values = [cell for cell in column if cell.lower() not in MISSING_WORDS and cell not in options.null_values]
+        values = [cell for cell in column if is_value(cell, options)]
         if values and all(map(NUMBER.fullmatch, values)):
             return True
     return False

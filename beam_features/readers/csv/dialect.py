@@ -13,7 +13,7 @@ from beam_features.readers.csv.delimiters import find_syntax, syntax_guesses
 from beam_features.readers.csv.first_row import has_row_names, lacks_one_cell, resembles_rows
 from beam_features.readers.csv.options import CsvOptions
 from beam_features.readers.csv.quoting import with_stray_quotes
-from beam_features.readers.csv.sample import NUMBER, Record, agreement, commonest, records_of
+from beam_features.readers.csv.sample import NUMBER, Record, agreement, commonest, is_value, records_of
 
 _MEASURE = re.compile(r"(?i)[+-]?(?:[.,]?\d|inf(?:inity)?$)")
 """The start of a number, a date or a time."""
@@ -52,7 +52,7 @@ def find_dialect(sample: bytes, final: bool, options: CsvOptions, path: str) -> 
         return Dialect(syntax, tuple(options.column_names or ()), (1, ANY_NUMBER, False), skipped + 1, b"", False, ())
     top = 0
     if options.skip_rows is None:
-        top = _find_top(records, agreement(sample, final, syntax, options)[1], options)
+        top = _find_top(records, agreement(sample, final, syntax, options).width, options)
         if top and not options.column_names and _has_row_names(records[top - 1], records[top:], syntax, options):
             top -= 1
     first = records[top]
@@ -60,7 +60,7 @@ def find_dialect(sample: bytes, final: bool, options: CsvOptions, path: str) -> 
     has_header = options.header
     if has_header is None:
         has_header = given is None or _names_columns(first, given, f"{path}, line {skipped + first.line + 1}")
-    rows = records[top + has_header :]
+    rows = records[top + 1 :] if has_header else records[top:]
     row_names = has_header and not given and _has_row_names(first, rows, syntax, options)
     names = tuple(given or _names(first._replace(cells=["", *first.cells]) if row_names else first, rows))
     syntax = with_stray_quotes(syntax, len(names), sample, options)
@@ -82,15 +82,21 @@ def find_dialect(sample: bytes, final: bool, options: CsvOptions, path: str) -> 
         first_line += first.next_line
     elif top:
         first_line += first.line
-    in_doubt = given is None and options.header is None and not row_names and resembles_rows(first, rows)
     # A row may equal a header of nothing but numbers, or that of a single column.
     has_words = any(cell and not NUMBER.fullmatch(cell) for cell in first.cells)
-    header = first.text if has_header and len(names) > 1 and has_words else b""
     has_units = has_header and options.units_row is None and _starts_with_units(rows, options)
-    units_line = skipped + 1 + rows[0].line if has_units else None
-    comment_start = _comment_start(records[:top], rows) if options.comment is None else b""
-    is_short = has_header and not given and not row_names and lacks_one_cell(first, rows)
-    return Dialect(syntax, names, shape, first_line, header, in_doubt, (*guesses,), units_line, comment_start, is_short)
+    return Dialect(
+        syntax,
+        names,
+        shape,
+        first_line,
+        header=first.text if has_header and len(names) > 1 and has_words else b"",
+        header_in_doubt=given is None and options.header is None and not row_names and resembles_rows(first, rows),
+        guesses=tuple(guesses),
+        units_line=skipped + 1 + rows[0].line if has_units else None,
+        comment_start=_comment_start(records[:top], rows) if options.comment is None else b"",
+        may_have_row_names=has_header and not given and not row_names and lacks_one_cell(first, rows),
+    )
 
 
 def _has_row_names(header: Record, rows: list[Record], syntax: Syntax, options: CsvOptions) -> bool:
@@ -103,16 +109,12 @@ def _starts_with_units(rows: list[Record], options: CsvOptions) -> bool:
     """Whether the first row has no number, and names a unit where all other rows have numbers."""
     if len(rows) < 2 or any(map(_MEASURE.match, rows[0].cells)):
         return False
-
-    def is_value(cell: str) -> bool:
-        return cell.lower() not in MISSING_WORDS and cell not in options.null_values
-
     first = rows[0]
     below = [row.cells for row in rows[1:] if len(row.cells) == len(first.cells)]
     units = []
     for cell, column in zip(first.cells, zip(*below, strict=True), strict=False):
-        values = list(filter(is_value, column))
-        if is_value(cell) and values and all(map(_MEASURE.match, values)):
+        values = [one for one in column if is_value(one, options)]
+        if is_value(cell, options) and values and all(map(_MEASURE.match, values)):
             units.append(cell)
     return any(map(_UNIT.fullmatch, units))
 

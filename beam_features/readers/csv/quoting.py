@@ -15,7 +15,7 @@ _DUMP_ESCAPE = re.compile(rb'\\[\\"\t\n,;|tnr0N]')
 
 
 def ways_of_quoting(sample: bytes, final: bool, syntax: Syntax, options: CsvOptions) -> list[Syntax]:
-    """Those that the sample suggests, the likeliest first."""
+    """The syntaxes that the sample suggests, the likeliest first."""
     ways = [syntax]
     if options.escape is None and syntax.quote and b'\\"' in sample:
         ways.append(syntax._replace(escape="\\"))
@@ -35,7 +35,7 @@ def ways_of_quoting(sample: bytes, final: bool, syntax: Syntax, options: CsvOpti
 
 
 def with_stray_quotes(syntax: Syntax, width: int, sample: bytes, options: CsvOptions) -> Syntax:
-    """For the lines below the sample, where a file that may be unquoted could yet prove to be so."""
+    """A syntax that watches for stray quotes, since the lines below the sample may yet show that a file is unquoted."""
     if options.quote is not None or syntax.quote != '"' or syntax.delimiter in _USUALLY_QUOTED or width < 2:
         return syntax
     return syntax._replace(row_cells=width, strays_are_text=not _quoted_cells(syntax).search(sample))
@@ -63,7 +63,7 @@ def _quotes_are_text(sample: bytes, final: bool, syntax: Syntax, options: CsvOpt
     if syntax.delimiter in _USUALLY_QUOTED or b'"' not in sample or syntax.delimiter.encode() not in sample:
         return False
     quoted_cells = _quoted_cells(syntax)
-    width = agreement(sample, final, syntax._replace(quote=""), options)[1]
+    width = agreement(sample, final, syntax._replace(quote=""), options).width
     if width < 2 or (quoted_cells.match(sample) and not options.column_names):
         return False
     wary = syntax._replace(row_cells=width, escape="\\" if b'\\"' in sample else syntax.escape)

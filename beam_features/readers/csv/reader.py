@@ -25,7 +25,7 @@ _MOST_SAMPLE_BYTES = 16 * HEAD_BYTES
 class _CsvLayout(TextLayout):
     dialect: Dialect
     first_lines: bytes
-    """Those that the dialect was worked out from."""
+    """The lines that the dialect was worked out from."""
 
     def measure(self, data: bytes, final: bool) -> tuple[int, int]:
         return _kernel.csv.scan(data, final, self.dialect.syntax.codes)
@@ -57,7 +57,8 @@ class CsvReader(CsvOptions):
     def advice_on_columns(self, file: InputFile) -> str:
         dialect = self.layout(file).dialect
         advice = [NO_HEADER] if dialect.header_in_doubt else []
-        advice += ["If there are several, set delimiter."] if len(dialect.names) == 1 else []
+        if len(dialect.names) == 1:
+            advice.append("If there are several, set delimiter.")
         return " ".join([*dialect.guesses, *advice])
 
     def splits(self, file: InputFile, scans: Iterable[Scan] = ()) -> Iterator[CsvSplit]:
@@ -105,5 +106,5 @@ class CsvReader(CsvOptions):
 
 
 def _valid(data: bytes) -> bytes:
-    """With a question mark for each byte that is not UTF-8."""
+    """The data, with a question mark for each byte that is not UTF-8."""
     return data if data.isascii() else data.decode(errors="surrogateescape").encode(errors="replace")

@@ -9,6 +9,7 @@ import numpy as np
 
 from beam_features._kernel.constants import BLANK, EMPTY, MISQUOTED, ROW
 from beam_features.errors import InputError
+from beam_features.kinds.numbers import MISSING_WORDS
 from beam_features.limits import MOST_COLUMNS
 from beam_features.readers.csv.cells import CELLS, LINE, START, STATE, STOP, Syntax, read_cells
 from beam_features.readers.csv.options import CsvOptions
@@ -50,8 +51,17 @@ class Record(NamedTuple):
         return any(map(NUMBER.fullmatch, self.cells))
 
 
+class Agreement(NamedTuple):
+    """How well a syntax cuts the sample. The greater is the better."""
+
+    share: float
+    """The share of records with `width` cells. It is at most 0 for one column, and above 1 if `column_names` fit."""
+    width: int
+    """The usual number of cells."""
+
+
 def records_of(sample: bytes, final: bool, syntax: Syntax, path: str) -> list[Record]:
-    """Those that are not empty. A misquoted one has a single cell."""
+    """The sample's records that are not empty. A misquoted one has a single cell."""
     width = int(read_cells(sample, final, syntax, b"", _SAMPLE_RECORDS).records[:, CELLS].max(initial=0))
     if width > MOST_COLUMNS:
         raise InputError(f"{path} has a row of {width:,} cells, but at most {MOST_COLUMNS:,} columns are read.")
@@ -65,13 +75,16 @@ def records_of(sample: bytes, final: bool, syntax: Syntax, path: str) -> list[Re
     return found
 
 
+def is_value(cell: str, options: CsvOptions) -> bool:
+    return cell.lower() not in MISSING_WORDS and cell not in options.null_values
+
+
 def commonest(counts: Sequence[int]) -> int:
     """The commonest count; of several, the largest."""
     return max(Counter(counts).items(), key=lambda pair: (pair[1], pair[0]), default=(1, 0))[0]
 
 
-def agreement(sample: bytes, final: bool, syntax: Syntax, options: CsvOptions) -> tuple[float, int]:
-    """The share of the records that have the usual number of cells, if that is several, and that number."""
+def agreement(sample: bytes, final: bool, syntax: Syntax, options: CsvOptions) -> Agreement:
     records = read_cells(sample, final, syntax, b"", _SAMPLE_RECORDS).records
     records = records[(records[:, STATE] != BLANK) & (records[:, STATE] != EMPTY)]
     hashed = np.frombuffer(sample, np.uint8)[records[:, START]] == ord("#")
@@ -79,13 +92,13 @@ def agreement(sample: bytes, final: bool, syntax: Syntax, options: CsvOptions) -
     counts = np.where(records[:, STATE] == MISQUOTED, 0, records[:, CELLS]).tolist()
     several = [count for count in counts if count > 1]
     if not several:
-        return -counts.count(0) / (len(counts) or 1), 1
+        return Agreement(-counts.count(0) / (len(counts) or 1), 1)
     width = commonest(several)
     if options.column_names and len(options.column_names) in counts:
         width = len(options.column_names)
-        return 1 + counts.count(width) / len(counts), width
+        return Agreement(1 + counts.count(width) / len(counts), width)
     below = counts[counts.index(several[0]) :]
     above = len(counts) - len(below)
     if counts[0] == 1 and (below.count(width) <= max(1, len(below) / 2) or above > max(_MOST_TITLES, len(below))):
-        return 0, 1  # One column, in which the mark is only text.
-    return counts.count(width) / len(counts), width
+        return Agreement(0, 1)  # One column, in which the mark is only text.
+    return Agreement(counts.count(width) / len(counts), width)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from beam_features.offsets import offsets_of
+from beam_features.kinds.lists import item_offsets
 
 _FIELD_ID = b"PARQUET:field_id"
 
@@ -45,7 +45,7 @@ class TableColumn:
             return pa.StructArray.from_arrays(fields, fields=list(self.type), mask=missing)
         if pa.types.is_map(self.type):
             array = array.cast(pa.list_(array.type.field(0)))
-        offsets = pa.array(offsets_of(array.value_lengths().fill_null(0).to_numpy()), pa.int32())
+        offsets = pa.array(item_offsets(array), pa.int32())
         if pa.types.is_list(self.type):
             return pa.ListArray.from_arrays(offsets, self.children[0].conformed(array.flatten()), mask=missing)
         keys, values = map(TableColumn.conformed, self.children, array.flatten().flatten())

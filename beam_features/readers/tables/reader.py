@@ -35,7 +35,7 @@ class LiveFile(NamedTuple):
 
 
 class TableFile(InputFile):
-    """It carries its part of the snapshot, so no pass asks the table again."""
+    """A file that carries its part of the snapshot, so no pass asks the table again."""
 
     live: LiveFile
 
@@ -80,7 +80,7 @@ class TableReader(SpellingReader):
 
     @abstractmethod
     def live_files(self, table: str) -> Iterable[LiveFile]:
-        """Of one snapshot."""
+        """The files of one snapshot."""
 
     def require_snapshot(self, option: str) -> None:
         value = getattr(self, option)
