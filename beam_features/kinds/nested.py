@@ -144,6 +144,9 @@ class ShapedOf(Kind):
         converted = _with_failures(kind, converted, dict.fromkeys(np.flatnonzero(uneven).tolist(), _UNEVEN))
         return converted._replace(values=shaped._replace(lists=converted.values))
 
+    def aspects(self, side: int | None = None) -> Aspect:
+        return self.item.aspects(side)
+
     def take(self, values: Shaped, indices: Indices) -> Shaped:
         lists, ranks, sizes, stated = values
         return Shaped(ListOf(self.item).take(lists, indices), ranks[indices], sizes[indices], stated[indices])

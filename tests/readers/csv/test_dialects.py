@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from beam_features.errors import InputError
 from beam_features.kinds import INTEGER, LABEL, NUMBER, TIME, OneOrMany
+from beam_features.kinds.nested import ShapedOf
 from beam_features.readers import text_files
 from beam_features.readers.csv import CsvReader
 from tests.readers.reading import Failed, batches, column, guesses, records, unreadable
@@ -161,6 +162,12 @@ def test_the_first_accent_settles_the_encoding_however_late(reader, monkeypatch,
 def test_a_column_of_json_arrays_holds_lists(reader):
     assert column(reader('a,b\n"[1,2]",x\n[],y\n'), "a", OneOrMany(LABEL)) == [[b"1", b"2"], []]
     assert column(reader("a,b\n[1],x\nsee,y\n"), "a", OneOrMany(LABEL)) == [b"[1]", b"see"]
+
+
+def test_a_column_that_is_read_in_any_shape_settles_its_own_notation(reader):
+    kind = ShapedOf(NUMBER)
+    (rows,) = batches(reader("a;b\n1,5;1.5\n1,250;2.5\n"), kinds={"a": kind})
+    assert kind.read(rows.column("a"), rows.notations.of("a")).values.lists.items.tolist() == [1.5, 1.25]
 
 
 CELLS = st.text(st.sampled_from("ab1 ,;|\t\"'\n\r#é€"), max_size=6)
