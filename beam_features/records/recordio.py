@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Self
 
 from beam_features import files
-from beam_features.errors import FormatError, UsageError, require, require_choice
+from beam_features.errors import BeamFeaturesError, FormatError, UsageError, require, require_choice
 from beam_features.records.compression import CompressionCodec
 from beam_features.records.damage import MAX_RECORD_BYTES, Damage, DamagePolicy
 from beam_features.records.framing import Framing
@@ -59,7 +59,7 @@ class MXRecordIO:
             raise UsageError(f"{self.path} is not open for reading.")
         try:
             return next(self._records, None)
-        except FormatError as error:
+        except BeamFeaturesError as error:
             self._records = _Failed(error)  # Reading on must not look like a clean end.
             raise
 
@@ -188,7 +188,7 @@ class _UnknownKeyError(UsageError, KeyError):
 
 
 class _Failed(Iterator[bytes]):
-    def __init__(self, error: FormatError) -> None:
+    def __init__(self, error: BeamFeaturesError) -> None:
         self.error = error
 
     def __next__(self) -> bytes:

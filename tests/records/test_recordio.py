@@ -105,6 +105,15 @@ def test_reading_on_after_an_error_does_not_look_like_the_end(tmp_path):
             reader.read()
 
 
+def test_reading_on_after_the_store_failed_does_not_look_like_the_end(tmp_path):
+    (tmp_path / "a.rec").write_bytes(part(0, b"a"))
+    reader = MXRecordIO(tmp_path / "a.rec", "r")
+    (tmp_path / "a.rec").unlink()
+    for _ in range(2):
+        with pytest.raises(bf.StorageError):
+            reader.read()
+
+
 def test_skipping_goes_on_at_the_next_record(read):
     with pytest.warns(bf.BeamFeaturesWarning, match="record 1, offset 12"):
         assert read(part(0, b"a") + b"junk" + part(3, b"b") + part(0, b"c"), skip_damaged=True) == [b"a", b"c"]
