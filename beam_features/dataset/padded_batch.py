@@ -14,12 +14,12 @@ from beam_features.dataset.padding import Padding, is_flag
 from beam_features.dataset.parse import last_list_form
 from beam_features.dataset.rows import ParsedRecords
 from beam_features.dataset.step import Run
-from beam_features.dataset.structure import ComponentPath, component_name, join_components, parts_of
+from beam_features.dataset.structure import ComponentPath, component_name, join_components, parts_of, rebuilt_like
 from beam_features.errors import require
 from beam_features.offsets import offsets_of
 from beam_features.parsing.arrays import Array, to_array
 from beam_features.parsing.features import PresenceFeature
-from beam_features.parsing.list_forms import Column, lengths_of, shapes_of
+from beam_features.parsing.list_forms import Column, lengths_by_list, shapes_of
 from beam_features.parsing.ragged import RaggedArray, flat_values, longest, padded, stack_ragged
 from beam_features.parsing.sparse import SparseArray, SparseList
 
@@ -66,11 +66,12 @@ class PadStep(JoinStep):
         return self._of_elements(_elements(group), shapes, values)
 
     def _of_columns(self, parsed: ParsedRecords, padding: Padding) -> Any:
+        lengths = {} if self._as_parse else lengths_by_list(parsed.columns)
         batch = {}
         for key, column in parsed.columns.items():
             batch[key] = _pad_column(padding, column, (key,))
-            if isinstance(column, RaggedArray) and not self._as_parse:
-                batch |= _lengths(key, column, batch[key], parsed.columns)
+            if key in lengths:
+                batch |= _pad_lengths(lengths[key], batch[key])
         return parsed.parser.arranged(batch)
 
     def _of_elements(self, elements: Sequence[Any], shapes: Any, values: Any) -> Any:
@@ -133,11 +134,11 @@ def _in_corner(array: Array, shape: Sequence[int], fill: Any) -> Array:
     return batch
 
 
-def _lengths(key: Any, column: Column, dense: Array, taken: Mapping[Any, Any]) -> dict[str, Any]:
-    """Those of the inner lists are padded as far as the lists are."""
+def _pad_lengths(lengths: Mapping[str, Column], dense: Array) -> dict[str, Any]:
+    """The lengths of inner lists are padded as far as the lists in `dense` are."""
     return {
-        name: padded(lengths, 0, dense.shape[1:2]) if isinstance(lengths, RaggedArray) else lengths
-        for name, lengths in lengths_of(key, column, taken).items()
+        key: padded(column, 0, dense.shape[1:2]) if isinstance(column, RaggedArray) else column
+        for key, column in lengths.items()
     }
 
 
@@ -189,10 +190,11 @@ def _with_lengths(batch: Any, elements: Sequence[Any]) -> Any:
     parts = parts_of(batch)
     if parts is None:
         return batch
-    told = {}
+    values = {key: [element[key] for element in elements] for key in parts}
+    lengths = lengths_by_list({key: _lists_in(values[key]) for key in parts})
+    extended = {}
     for key, part in parts.items():
-        values = [element[key] for element in elements]
-        told[key] = _with_lengths(part, values)
-        if (lists := _lists_in(values)) is not None:
-            told |= _lengths(key, lists, part, parts)
-    return told if isinstance(batch, Mapping) else getattr(batch, "_make", tuple)(told.values())
+        extended[key] = _with_lengths(part, values[key])
+        if key in lengths:
+            extended |= _pad_lengths(lengths[key], part)
+    return rebuilt_like(batch, extended)

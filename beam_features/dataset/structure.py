@@ -25,7 +25,6 @@ def join_components(
     elements: Sequence[Any], join: Callable[[Sequence[Any], ComponentPath], Any], path: ComponentPath = ()
 ) -> Any:
     """One element of the same structure, in which `join` has made one component of each component's values."""
-    first = elements[0]
     parts = list(map(parts_of, elements))
     keys = None if parts[0] is None else parts[0].keys()
     if any((None if other is None else other.keys()) != keys for other in parts):
@@ -33,7 +32,12 @@ def join_components(
     if keys is None:
         return join(elements, path)
     joined = {key: join_components([element[key] for element in elements], join, (*path, key)) for key in keys}
-    return joined if isinstance(first, Mapping) else getattr(first, "_make", tuple)(joined.values())
+    return rebuilt_like(elements[0], joined)
+
+
+def rebuilt_like(model: Any, parts: dict[Any, Any]) -> Any:
+    """The inverse of `parts_of`: a dict, a tuple or a named tuple, whichever `model` is."""
+    return parts if isinstance(model, Mapping) else getattr(model, "_make", tuple)(parts.values())
 
 
 def component_name(path: ComponentPath) -> str:

@@ -26,7 +26,7 @@ from beam_features.records.feature_lists import list_name
 
 
 def parse(serialized: tf.Tensor, parser: ExampleParser) -> Any:
-    """Of one record, or of a batch."""
+    """Parse one record, or a batch."""
     if parser.lists != "padded":
         return parser.arranged(_tensors(serialized, parser.by_key, is_ragged=parser.lists == "ragged"))
     padding = Padding({}, {}, as_parse=True)
@@ -41,7 +41,7 @@ def padded(serialized: tf.Tensor, parser: ExampleParser, padding: Padding) -> An
 
 
 def lengths(serialized: tf.Tensor, feature: WantedFeature) -> tf.Tensor:
-    """Of the feature in each record of a batch."""
+    """The length of the feature in each record of a batch."""
     tensor = _tensors(serialized, {0: feature}, is_ragged=True)[0]
     if isinstance(tensor, tf.RaggedTensor):
         return tensor.row_lengths()
@@ -49,8 +49,11 @@ def lengths(serialized: tf.Tensor, feature: WantedFeature) -> tf.Tensor:
 
 
 def _padded(serialized: tf.Tensor, parser: ExampleParser, padding: Padding, keeps_sparse: bool) -> dict[Any, Any]:
+    tensors = _tensors(serialized, parser.by_key, is_ragged=True)
+    axes = {key: tensor.ragged_rank for key, tensor in tensors.items() if isinstance(tensor, tf.RaggedTensor)}
+    added = length_keys(axes, parser.by_key)
     batch = {}
-    for key, tensor in _tensors(serialized, parser.by_key, is_ragged=True).items():
+    for key, tensor in tensors.items():
         if isinstance(tensor, tf.SparseTensor) and keeps_sparse:
             batch[key] = tensor
             continue
@@ -59,7 +62,7 @@ def _padded(serialized: tf.Tensor, parser: ExampleParser, padding: Padding, keep
             counts = [tensor.row_lengths()]
             if tensor.ragged_rank > 1:
                 counts.append(tensor.row_lengths(2).to_tensor(0, shape=tf.shape(batch[key])[:2]))
-            batch |= zip(length_keys(key, len(counts), parser.by_key), counts, strict=False)
+            batch |= zip(added[key], counts, strict=False)
     return batch
 
 

@@ -19,7 +19,8 @@ Column = Array | RaggedArray | SparseArray
 
 LIST_FEATURES = VariableLengthFeature, ListOfListsFeature
 NO_ID = -1
-_LENGTH_SUFFIXES = "_length", "_row_lengths"
+_LENGTH = "_length"
+_ROW_LENGTHS = "_row_lengths"
 
 
 def check_form(lists: object, forms: tuple[str, ...] = get_args(ListForm)) -> None:
@@ -29,31 +30,47 @@ def check_form(lists: object, forms: tuple[str, ...] = get_args(ListForm)) -> No
 
 def padding_of(key: Any, dtype: np.dtype[Any]) -> Any:
     """What `lists="padded"` pads with. Any integers but lengths may be ids, and 0 is an id."""
-    is_lengths = isinstance(key, str) and key.rstrip("_").endswith(_LENGTH_SUFFIXES[1])
+    is_lengths = isinstance(key, str) and key.rstrip("_").endswith(_ROW_LENGTHS)
     return np.array(NO_ID, dtype) if dtype.kind == "i" and not is_lengths else zero_of(dtype)
 
 
-def length_keys(key: Any, axes: int, taken: Container[Any]) -> list[str]:
-    """For each axis of a padded list, the key of its lengths. They are given since any padding may also be a value."""
-    return [free_key(key + suffix, taken) for suffix in _LENGTH_SUFFIXES[:axes]] if isinstance(key, str) else []
+def length_keys(axes: Mapping[Any, int], taken: Container[Any]) -> dict[Any, list[str]]:
+    """From each padded list's number of axes, the keys of the lengths to add, since any padding may also be a value.
+
+    A list of lists is stored with the list `KEY_row_lengths`. If that is parsed too, it is not added a second time,
+    and needs no length of its own.
+    """
+    named = {key: count for key, count in axes.items() if isinstance(key, str)}
+    keys: dict[Any, list[str]] = {key: [] for key in axes}
+    for key, count in named.items():
+        is_row_lengths = count == 1 and named.get(key.removesuffix(_ROW_LENGTHS), 1) > 1
+        if not is_row_lengths:
+            keys[key].append(free_key(key + _LENGTH, taken))
+        if count > 1 and named.get(key + _ROW_LENGTHS) != 1:
+            keys[key].append(free_key(key + _ROW_LENGTHS, taken))
+    return keys
 
 
-def lengths_of(key: Any, column: Column, taken: Container[Any]) -> Mapping[str, Column]:
-    if not isinstance(column, RaggedArray):
-        return {}
-    lengths: list[Column] = [column.lengths]
-    if isinstance(column.values, RaggedArray):
-        lengths.append(RaggedArray(column.values.lengths, column.offsets))
-    return dict(zip(length_keys(key, len(lengths), taken), lengths, strict=False))
+def lengths_by_list(columns: Mapping[Any, Column | None]) -> dict[Any, dict[str, Column]]:
+    """For each list among the columns, the lengths to add beside it, by their keys."""
+    lengths: dict[Any, list[Column]] = {}
+    for key, column in columns.items():
+        if isinstance(column, RaggedArray):
+            lengths[key] = [column.lengths]
+            if isinstance(column.values, RaggedArray):
+                lengths[key].append(RaggedArray(column.values.lengths, column.offsets))
+    keys = length_keys({key: len(by_axis) for key, by_axis in lengths.items()}, columns)
+    return {key: dict(zip(keys[key], by_axis, strict=False)) for key, by_axis in lengths.items()}
 
 
 def with_lengths(columns: Mapping[Any, Column]) -> dict[Any, Column]:
-    told: dict[Any, Column] = {}
+    lengths = lengths_by_list(columns)
+    extended: dict[Any, Column] = {}
     for key, column in columns.items():
-        told[key] = column
-        if isinstance(column, RaggedArray):
-            told |= lengths_of(key, column, columns)
-    return told
+        extended[key] = column
+        if key in lengths:
+            extended |= lengths[key]
+    return extended
 
 
 def in_form(columns: Mapping[Any, Column], form: ListForm) -> dict[Any, Any]:
@@ -66,7 +83,7 @@ def in_form(columns: Mapping[Any, Column], form: ListForm) -> dict[Any, Any]:
 def _lists_in_form(lists: RaggedArray, form: ListForm, key: Any) -> Any:
     if form == "padded":
         return padded(lists, padding_of(key, flat_values(lists).dtype), longest(lists))
-    return lists if form == "ragged" else _sparse(lists)
+    return lists if form == "ragged" else as_sparse(lists)
 
 
 def singles_of(column: Column, form: ListForm, key: Any) -> Iterator[Any]:
@@ -77,7 +94,7 @@ def singles_of(column: Column, form: ListForm, key: Any) -> Iterator[Any]:
         shapes = np.tile(column.dense_shape[1:], (column.dense_shape[0], 1))
         return _sparse_singles(column, shapes, SparseArray)
     if form == "sparse":
-        return _sparse_singles(_sparse(column), shapes_of(column), SparseList)
+        return _sparse_singles(as_sparse(column), shapes_of(column), SparseList)
     if form == "ragged":
         return map(RaggedArray, items_of(column), np.zeros((len(column.offsets), 1), np.int64))
     is_nested = isinstance(column.values, RaggedArray)
@@ -93,12 +110,12 @@ def shapes_of(lists: RaggedArray) -> Array:
     return np.column_stack([lists.lengths, widest])
 
 
-def _sparse(lists: RaggedArray) -> SparseArray:
-    """With the indices (row, position), or (row, list, position)."""
+def as_sparse(lists: RaggedArray) -> SparseArray:
+    """The lists with the indices (row, position), or (row, list, position)."""
     if not isinstance(lists.values, RaggedArray):
         return sparse_of_lists(lists.values, np.append(lists.offsets, len(lists.values)))
-    outer = _sparse(RaggedArray(lists.values.offsets, lists.offsets))
-    inner = _sparse(lists.values)
+    outer = as_sparse(RaggedArray(lists.values.offsets, lists.offsets))
+    inner = as_sparse(lists.values)
     indices = np.column_stack([outer.indices[inner.indices[:, 0]], inner.indices[:, 1]])
     return SparseArray(indices, inner.values, np.append(outer.dense_shape, inner.dense_shape[1]))
 

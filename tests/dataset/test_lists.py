@@ -58,6 +58,30 @@ def test_the_lengths_hide_no_feature():
     assert {key: part.tolist() for key, part in batch.items()} == {"x": [[1, 2]], "x_length_": [2], "x_length": [7]}
 
 
+def test_stored_row_lengths_are_given_once():
+    rows = [{"x": [[1, 2], [3]]}, {"x": [[4]]}]
+    fitted = bf.FeatureSpec().required("x", bf.Passthrough()).fit(rows)
+    records = bf.Dataset.of([example(x=[1, 2, 3], x_row_lengths=[2, 1]), example(x=[4], x_row_lengths=[1])])
+    features = {
+        "x": bf.ListOfListsFeature("x", "x_row_lengths", np.int64),
+        "x_row_lengths": bf.VariableLengthFeature("x_row_lengths", np.int64),
+    }
+    for batch in (
+        fitted.to_batch(rows, lists="padded"),
+        *records.batch(2).parse(features, lists="padded"),
+        *records.parse(features).padded_batch(2),
+        *one_by_one(records.parse(features)).padded_batch(2),
+    ):
+        lengths = {key: part.tolist() for key, part in batch.items() if key != "x"}
+        assert lengths == {"x_length": [2, 1], "x_row_lengths": [[2, 1], [1, 0]]}
+
+
+def test_row_lengths_beside_a_flat_list_are_a_list_like_any_other():
+    features = {key: bf.VariableLengthFeature(key, np.int64) for key in ("x", "x_row_lengths")}
+    (batch,) = bf.Dataset.of([example(x=[7], x_row_lengths=[1, 0])]).batch(1).parse(features, lists="padded")
+    assert batch["x_row_lengths_length"].tolist() == [2]
+
+
 @pytest.mark.parametrize("lists", FORMS)
 @pytest.mark.parametrize("features", [FEATURES, tuple(FEATURES.values())], ids=["dict", "tuple"])
 def test_a_batch_is_the_same_however_its_records_were_parsed(dataset, features, lists):
