@@ -83,8 +83,9 @@ def components(values: Sequence[Any], path: ComponentPath) -> tuple[list[Array],
             f"{component_name(path)} mixes {' and '.join(sorted(map(dtype_name, dtypes)))} within one batch."
         )
     dtype = np.result_type(*dtypes)
-    for array in typed if dtype.kind == "f" and len(dtypes) > 1 else ():
-        if array.dtype.kind in "iu" and array.astype(dtype).tolist() != array.tolist():
+    if dtype.kind == "f" and len(dtypes) > 1:
+        integers = (array for array in typed if array.dtype.kind in "iu")
+        if any(array.astype(dtype).tolist() != array.tolist() for array in integers):
             raise UsageError(
                 f"{component_name(path)} mixes types within one batch, so that a large integer would change."
             )

@@ -21,9 +21,9 @@ from beam_features.dataset.philox import Seeds
 from beam_features.dataset.prefetch import PrefetchStep
 from beam_features.dataset.repeat import RepeatStep
 from beam_features.dataset.shard import PartitionStep, ShardStep
-from beam_features.dataset.shuffle import ShuffleStep
+from beam_features.dataset.shuffle import UNLIMITED_BUFFER, ShuffleStep
 from beam_features.dataset.sources import BlockSource, FileSource, IterableSource
-from beam_features.dataset.step import DatasetStep, Derived, Run, Share, whole_number
+from beam_features.dataset.step import DatasetStep, Run, Share, chain_of, whole_number
 from beam_features.dataset.stored_features import stored_features
 from beam_features.dataset.take import TakeStep
 from beam_features.errors import UsageError, require
@@ -35,7 +35,7 @@ from beam_features.records.damage import MAX_RECORD_BYTES, Damage, DamagePolicy
 from beam_features.storage.gaps import gaps_of
 from beam_features.storage.opening import Opened, open_path
 
-_EVERYTHING = -2  # TensorFlow's buffer size for that.
+_EVERYTHING = -2  # The buffer size with which TensorFlow shuffles all elements.
 _DIVIDED_ALREADY = "global_batches divides each batch by itself. Pass it rank and world_size instead."
 
 
@@ -144,8 +144,8 @@ class Dataset:
 
     def shuffle(self, buffer_size: int, seed: int | None = None, reshuffle_each_iteration: bool = True) -> "Dataset":
         """Shuffle through a buffer of that many elements. For a seed, the order is TensorFlow's."""
-        size = 2**62 if buffer_size == _EVERYTHING else min(whole_number("buffer_size", buffer_size, 1), 2**62)
-        return Dataset(ShuffleStep(self._step, size, Seeds(seed, reshuffle_each_iteration)))
+        size = UNLIMITED_BUFFER if buffer_size == _EVERYTHING else whole_number("buffer_size", buffer_size, 1)
+        return Dataset(ShuffleStep(self._step, min(size, UNLIMITED_BUFFER), Seeds(seed, reshuffle_each_iteration)))
 
     def shuffle_blocks(self, seed: int | None = None, reshuffle_each_iteration: bool = True) -> "Dataset":
         """Read the blocks of all shards in random order; without an index, the files. Follow it with `shuffle`."""
@@ -291,10 +291,8 @@ class Dataset:
         return _bridge("tensorflow").to_tensorflow(self._step)
 
     def _source(self) -> FileSource | None:
-        step = self._step
-        while isinstance(step, Derived):
-            step = step.source
-        return step if isinstance(step, FileSource) else None
+        *_, source = chain_of(self._step)
+        return source if isinstance(source, FileSource) else None
 
 
 class _NeedsIndexError(UsageError, TypeError):

@@ -17,7 +17,7 @@ def batch_count(source: DatasetStep, run: Run, size: int, drop_remainder: bool) 
     if rows is None:
         return None
     of_ranks = [source.length(other) or 0 for other in runs_in_step(source, run)] or [rows]
-    return min(of_ranks) // size if drop_remainder else min(-(-max(of_ranks) // size), rows)
+    return min(of_ranks) // size if drop_remainder else min(_batches_for(max(of_ranks), size), rows)
 
 
 def batch_sizes(source: DatasetStep, run: Run, size: int, drop_remainder: bool) -> Iterator[int]:
@@ -28,8 +28,8 @@ def batch_sizes(source: DatasetStep, run: Run, size: int, drop_remainder: bool) 
     if drop_remainder:
         return repeat(size, min(of_ranks) // size)
     rows = of_ranks[run.rank.part]
-    batches = min(-(-max(of_ranks) // size), rows)
-    lacking = batches - -(-rows // size)
+    batches = min(_batches_for(max(of_ranks), size), rows)
+    lacking = batches - _batches_for(rows, size)
     short = min(batches, 2 * lacking + 1) if lacking else 0
     left = rows - (batches - short) * size
     shorter = ((left + number) // short for number in reversed(range(short)))
@@ -57,6 +57,10 @@ def warn_of_unequal_steps(step: DatasetStep, run: Run) -> None:
                 BeamFeaturesWarning,
                 stacklevel=1,
             )
+
+
+def _batches_for(rows: int, size: int) -> int:
+    return (rows + size - 1) // size
 
 
 def _counted(source: DatasetStep, run: Run) -> int:

@@ -3,10 +3,11 @@
 from beam_features.errors import StorageError, UsageError
 from beam_features.storage import names
 from beam_features.storage.opening import Opened
+from beam_features.storage.sidecars import parse_schema
 
 
 def id_counts(opened: Opened | None) -> dict[str, int]:
-    """Of several data sets, the largest count. A feature that is no id in one of them has none."""
+    """Several data sets give their largest count. A feature that is no id in one of them has none."""
     schemas = opened.sidecars(names.SCHEMA) if opened else {}
     if not schemas:
         raise UsageError("No _schema.pbtxt describes these records, so their ids are not known.")
@@ -19,12 +20,9 @@ def id_counts(opened: Opened | None) -> dict[str, int]:
 
 def _counts_in(path: str, text: bytes) -> dict[str, int | None]:
     """The indices of a sparse block are left out, since `parse` gives them no key of their own."""
-    from google.protobuf import text_format
-    from tensorflow_metadata.proto.v0 import schema_pb2  # Slow to load.
-
     try:
-        schema = text_format.Parse(text, schema_pb2.Schema(), allow_unknown_field=True)
-    except (text_format.ParseError, ValueError, RecursionError) as error:
+        schema = parse_schema(text)
+    except ValueError as error:
         raise StorageError(f"{path} gives no ids: {error!s:.300}.") from None
     tensors = schema.tensor_representation_group[""].tensor_representation.values()
     indices = {key for tensor in tensors for key in tensor.sparse_tensor.index_column_names}

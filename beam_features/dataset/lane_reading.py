@@ -147,8 +147,9 @@ class _Track:
         for at in range(0, len(self._turns), self._at_once):
             records = self._round(self._turns[at : at + self._at_once])
             following = self._turns[at + self._at_once : at + 2 * self._at_once]
-            for lane, width in self._lanes if following else ():
-                lane.fetch_ahead((following[-1] + 1) * width)
+            if following:
+                for lane, width in self._lanes:
+                    lane.fetch_ahead((following[-1] + 1) * width)
             for start in range(0, len(records), size):
                 yield records.slice(start, size)
 

@@ -17,7 +17,7 @@ import numpy as np
 from beam_features.offsets import Indices
 
 LANES = 64
-"""In one track. Like the number of tracks it is a power of two, which the usual numbers of ranks and workers divide."""
+"""The lanes of one track. This and the number of tracks are powers of two, as numbers of ranks usually are."""
 _MOST_TRACKS = 4
 _RING, _LANE, _BLOCK = range(3)
 

@@ -11,6 +11,8 @@ from beam_features.dataset.step import DatasetStep, Derived, Run, chain_of
 from beam_features.parsing.examples import Describe, ExampleParser, batch_of
 from beam_features.parsing.list_forms import ListForm
 
+_AT_ONCE = 256  # Defaults can make a parsed record far larger than a stored one.
+
 
 @dataclass(frozen=True, eq=False)
 class ParseStep(Derived):
@@ -39,15 +41,12 @@ class ParseStep(Derived):
                 yield records, single
 
 
-_AT_ONCE = 256  # Defaults can make a parsed record far larger than a stored one.
-
-
 def counting_from(first: int) -> Describe:
     return lambda row: f"Record {first + row} of this pass"
 
 
 def last_list_form(step: DatasetStep) -> ListForm | None:
-    """That of the chain's last `parse`, unless a later step has made batches."""
+    """The form of lists of the chain's last `parse`, unless a later step has made batches."""
     for earlier in chain_of(step):
         if isinstance(earlier, ParseStep):
             return earlier.parser.lists

@@ -16,6 +16,7 @@ from beam_features.dataset.philox import RandomStream, Seeds
 from beam_features.dataset.step import Run, Selection
 from beam_features.records.binary import take_strings
 
+UNLIMITED_BUFFER = 2**62
 _LARGE_RECORD_BYTES = 8192
 """Above this, Python's cost per record is nothing beside copying it, and holding only the buffer matters more."""
 _RECORDS_AT_ONCE = 1024
@@ -79,5 +80,5 @@ class ShuffleStep(Selection):
             for start in range(0, len(steps), at_once):
                 yield take_strings(pool, order[start : min(start + at_once, len(steps))])
             pool = [take_strings(pool, order[len(steps) :])]
-            size = size - len(steps)
+            size -= len(steps)
             enough = 5 * self.buffer_size  # The buffer is copied each round, so rounds are long after the first.

@@ -73,6 +73,7 @@ class BlockSource(FileSource):
     """A data set. A share is a range of records, and only the blocks that hold it are read."""
 
     _last_read: list[tuple[int, pa.Array]] = field(default_factory=lambda: [(0, ())], init=False)
+    """The batch that `record` read last, after its first position. It is in a list because the class is frozen."""
 
     def arrays(self, run: Run) -> Iterator[pa.Array]:
         # Shares are cut from an order that no seed changes, so workers never overlap, whatever their seeds.
@@ -94,7 +95,8 @@ class BlockSource(FileSource):
     def record(self, position: int) -> bytes:
         first, records = self._last_read[0]
         if not first <= position < first + len(records):
-            first, records = self._last_read[0] = self._batch_with(position)
+            first, records = self._batch_with(position)
+            self._last_read[0] = first, records
         return bytes(records[position - first].as_py())
 
     def _batch_with(self, position: int) -> tuple[int, pa.Array]:

@@ -24,6 +24,7 @@ from beam_features.records.columns import FeatureKind
 from beam_features.records.feature_lists import STRUCT, lengths_key, list_name, name_beside, values_key
 from beam_features.storage import names
 from beam_features.storage.opening import Opened
+from beam_features.storage.sidecars import parse_schema
 
 if TYPE_CHECKING:
     from tensorflow_metadata.proto.v0.schema_pb2 import FixedShape, Schema, TensorRepresentation
@@ -67,9 +68,8 @@ def _either(one: WantedFeature | None, other: WantedFeature | None) -> WantedFea
             return None if only.default is None else only
         return None
     if isinstance(one, SparseFeature) and isinstance(other, SparseFeature):
-        return (
-            max(one, other, key=lambda sparse: np.prod(sparse.size)) if replace(one, size=other.size) == other else None
-        )
+        differ_only_in_size = replace(one, size=other.size) == other
+        return max(one, other, key=lambda sparse: np.prod(sparse.size)) if differ_only_in_size else None
     if not (isinstance(one, FixedLengthFeature) and isinstance(other, FixedLengthFeature)):
         return one if one == other else None
     if (one.key, one.shape, one.dtype) != (other.key, other.shape, other.dtype):
@@ -102,13 +102,9 @@ def _of_scio_spec(content: bytes) -> dict[str, WantedFeature]:
 
 
 def features_of_schema(text: bytes, max_record_bytes: int) -> dict[str, WantedFeature]:
-    from google.protobuf import text_format
     from tensorflow_metadata.proto.v0 import schema_pb2  # Slow to load.
 
-    try:
-        schema = text_format.Parse(text, schema_pb2.Schema(), allow_unknown_field=True)
-    except text_format.ParseError as error:
-        raise ValueError(error) from None
+    schema = parse_schema(text)
     dtypes = {feature.name: _SCHEMA_TYPES[feature.type] for feature in schema.feature if feature.type in _SCHEMA_TYPES}
     tensors = schema.tensor_representation_group[""].tensor_representation
     shapes = [tensor.dense_tensor.shape for tensor in tensors.values() if tensor.dense_tensor.HasField("default_value")]
@@ -124,7 +120,7 @@ def features_of_schema(text: bytes, max_record_bytes: int) -> dict[str, WantedFe
 
 
 def _with_feature_lists(features: dict[str, WantedFeature], schema: "Schema") -> dict[str, WantedFeature]:
-    """Each is a list if all its steps have one value, and else a list of lists."""
+    """A feature list parses as a list if all its steps have one value, and else a list of lists."""
     for steps in (one for struct in schema.feature if struct.name == STRUCT for one in struct.struct_domain.feature):
         key = values_key(steps.name)
         dtype = _SCHEMA_TYPES[steps.type]

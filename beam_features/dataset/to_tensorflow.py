@@ -16,7 +16,7 @@ from beam_features.dataset.parse import ParseStep
 from beam_features.dataset.prefetch import PrefetchStep
 from beam_features.dataset.repeat import RepeatStep
 from beam_features.dataset.shard import ShardStep
-from beam_features.dataset.shuffle import ShuffleStep
+from beam_features.dataset.shuffle import UNLIMITED_BUFFER, ShuffleStep
 from beam_features.dataset.sources import FileSource
 from beam_features.dataset.step import DatasetStep, Run
 from beam_features.dataset.take import TakeStep
@@ -34,7 +34,7 @@ def to_tensorflow(step: DatasetStep) -> tf.data.Dataset:
         case FileSource(seeds=None):
             return _record_dataset(step)
         case ShuffleStep():
-            size = step.buffer_size if step.buffer_size < 2**62 else tf.data.UNKNOWN_CARDINALITY
+            size = step.buffer_size if step.buffer_size < UNLIMITED_BUFFER else tf.data.UNKNOWN_CARDINALITY
             return to_tensorflow(step.source).shuffle(size, step.seeds.seed, step.seeds.reshuffle)
         case GlobalBatchStep():  # TensorFlow cannot start within a file, so these records are read in Python.
             batches = tf.data.Dataset.from_generator(
@@ -67,7 +67,7 @@ def to_tensorflow(step: DatasetStep) -> tf.data.Dataset:
 
 
 def _tensorflow_reaches(path: str) -> bool:
-    """Of the stores it knows only Google's own, and not in every build."""
+    """TensorFlow knows no object store but Google's own, and that not in every build."""
     if not files.is_remote(path):
         return True
     knows_google = "gs" in tf.io.gfile.get_registered_schemes() and not os.environ.get("STORAGE_EMULATOR_HOST")
@@ -83,10 +83,9 @@ def _record_dataset(source: FileSource) -> tf.data.Dataset:
             output_signature=tf.TensorSpec([None], tf.string),
         )
         return arrays.unbatch()
-    types = [
-        FileType(s.manifest.format, s.manifest.compression) for s in source.opened.data_sets for _ in s.manifest.shards
-    ]
-    types = types or list(map(detect, paths))
+    manifests = [stored.manifest for stored in source.opened.data_sets]
+    listed = [FileType(manifest.format, manifest.compression) for manifest in manifests for _ in manifest.shards]
+    types = listed or list(map(detect, paths))
     require(all(found.format == "tfrecord" for found in types), "TensorFlow cannot read RecordIO. Convert it first.")
     for found in types:
         problem = f"TensorFlow cannot read {found.compression} files. Convert them first."

@@ -45,16 +45,16 @@ def features_of_types(types: Sequence[FeatureType]) -> dict[str, WantedFeature]:
 
 def with_gaps(features: Mapping[str, WantedFeature], gaps: Container[str]) -> dict[str, WantedFeature]:
     """So that no gap passes for a value: an absent float is NaN, and any other feature gets `KEY_present`."""
-    told: dict[str, WantedFeature] = {}
+    extended: dict[str, WantedFeature] = {}
     for name, feature in features.items():
-        told[name] = feature
+        extended[name] = feature
         if isinstance(feature, SparseFeature) or feature.key not in gaps:
             continue
         if isinstance(feature, FixedLengthFeature) and kind_of(feature.dtype) is FeatureKind.FLOAT:
-            told[name] = replace(feature, default=filled(math.nan, feature.shape))
+            extended[name] = replace(feature, default=filled(math.nan, feature.shape))
         else:
-            told[free_key(f"{name}_present", features)] = PresenceFeature(feature.key, feature.dtype)
-    return told
+            extended[free_key(f"{name}_present", features)] = PresenceFeature(feature.key, feature.dtype)
+    return extended
 
 
 def filled(value: float | bytes, shape: Sequence[int]) -> float | bytes | list[float | bytes]:

@@ -86,7 +86,7 @@ class ExampleParser:
 
     @cached_property
     def keys(self) -> list[Any]:
-        """Those of a result, in which padded lists have their lengths."""
+        """The keys of a result, in which padded lists have their lengths."""
         return list(self.columns(to_binary([]), str))
 
     def parse(self, records: pa.Array, describe: Describe) -> Any:

@@ -64,7 +64,7 @@ def _float(text: bytes, dtype: np.dtype[Any]) -> float | None:
     if dtype == np.float32 and (extra := mantissa.bit_length() - 48) > 0:
         # Keeping the lost bits as one sticky bit makes the float64 exact, so only the last step rounds.
         mantissa = mantissa >> extra | min(mantissa % (1 << extra), 1)
-        power = power + extra
+        power += extra
     try:
         number = float.fromhex(f"{mantissa:x}p{power}")
     except OverflowError:

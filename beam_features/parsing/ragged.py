@@ -45,7 +45,7 @@ def flat_values(lists: Any) -> Any:
 
 
 def longest(lists: Any) -> list[int]:
-    """Along each axis but the first."""
+    """The greatest length along each axis but the first."""
     return [int(lists.lengths.max(initial=0)), *longest(lists.values)] if isinstance(lists, RaggedArray) else []
 
 

@@ -22,7 +22,9 @@ from beam_features.parsing.features import (
     kind_of,
     listed,
 )
-from beam_features.parsing.sparse import SparseArray, sparse_of_lists
+from beam_features.parsing.list_forms import as_sparse
+from beam_features.parsing.ragged import RaggedArray, longest, padded
+from beam_features.parsing.sparse import SparseArray
 from beam_features.records.columns import FeatureKind
 from beam_features.records.example import SequenceExample
 
@@ -88,14 +90,12 @@ def _parse_lists(
             counts.append(len(values))
             lengths[row] += 1
     flat = np.array(items, DTYPES[kind])
-    steps = sparse_of_lists(flat, offsets_of(lengths))  # Its indices place each step.
+    first_steps = offsets_of(lengths)[:-1]
     if isinstance(feature, FixedLengthFeature):
-        dense = np.full([*steps.dense_shape, *feature.shape], zero_of(flat.dtype), flat.dtype)
-        dense[tuple(steps.indices.T)] = flat.reshape(len(counts), *feature.shape)
-        return dense, lengths
-    inner = sparse_of_lists(flat, offsets_of(np.array(counts, np.int64)))
-    indices = np.column_stack([steps.indices[inner.indices[:, 0]], inner.indices[:, 1]])
-    return SparseArray(indices, flat, np.append(steps.dense_shape, inner.dense_shape[1])), lengths
+        steps = RaggedArray(flat.reshape(len(counts), *feature.shape), first_steps)
+        return padded(steps, zero_of(flat.dtype), [*longest(steps), *feature.shape]), lengths
+    first_values = offsets_of(np.array(counts, np.int64))[:-1]
+    return as_sparse(RaggedArray(RaggedArray(flat, first_values), first_steps)), lengths
 
 
 def _step_values(step: Any, kind: FeatureKind, width: int | None, where: str) -> Sequence[Any]:

@@ -10,7 +10,7 @@ MANIFEST = "_manifest.json"
 
 
 def largest_record_in(path: str) -> int:
-    """By the manifest beside the file. 0 if there is none that lists it and says so."""
+    """The largest record's size by the manifest beside the file, or 0 if no manifest lists the file and gives one."""
     folder, name = posixpath.split(files.absolute(path))
     try:
         manifest = json.loads(files.read_bytes(files.join(folder, MANIFEST)))

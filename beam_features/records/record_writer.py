@@ -48,7 +48,7 @@ class RecordWriter:
             with self._stack:  # Closes the file, and explains the error.
                 raise
         start = self.offset
-        self.offset = self.offset + len(framed)
+        self.offset += len(framed)
         return start + offsets[:-1]
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from beam_features._kernel import records
 from beam_features.errors import FormatError
 from beam_features.records.damage import MAX_RECORD_BYTES, Damage, DamagePolicy
 from beam_features.records.decompression import CompressionError, decompress_stream
-from beam_features.records.framing import Framing, Stop, Unframed, unframe
+from beam_features.records.framing import FRAME_BYTES, Framing, Stop, Unframed, unframe
 from beam_features.records.known_sizes import largest_record_in
 
 _PROBLEMS = {
@@ -71,14 +71,14 @@ class Scanner:
             if self._passed is not None:
                 found = records.find_record(data, at, self.framing)
                 step = found - at if found >= 0 else max(0, len(data) - at - 12) // 4 * 4
-                at = at + step
-                self.offset = self.offset + step
+                at += step
+                self.offset += step
                 self._passed = None if found >= 0 else self._passed + step
                 if found < 0:
                     return at
             payloads, end, stop = self._unframe(data, at)
-            self.record = self.record + len(payloads)
-            self.offset = self.offset + end - at
+            self.record += len(payloads)
+            self.offset += end - at
             if len(payloads):
                 yield payloads
             if stop is Stop.INCOMPLETE:
@@ -113,12 +113,12 @@ class Scanner:
             problem = _PROBLEMS[stop]
         self._report(problem, 1 if stop is Stop.BAD_DATA else None)
         if stop is Stop.BAD_DATA:
-            step = int.from_bytes(data[at : at + 8], "little") + 16
+            step = int.from_bytes(data[at : at + 8], "little") + FRAME_BYTES
         else:
             step = 1 if is_tfrecord else 4
             self._passed = 0
-        self.record = self.record + 1
-        self.offset = self.offset + step
+        self.record += 1
+        self.offset += step
         return step
 
     def _report(self, problem: str, lost: int | None = None) -> None:

@@ -10,7 +10,7 @@ from beam_features import files
 from beam_features.errors import FormatError, require
 from beam_features.records.binary import ByteStrings
 from beam_features.records.damage import MAX_RECORD_BYTES, Damage, DamagePolicy
-from beam_features.records.framing import frame_records
+from beam_features.records.framing import FRAME_BYTES, frame_records
 from beam_features.records.record_file import detect, read_file
 from beam_features.records.record_writer import RecordWriter, as_payload, codec_for
 
@@ -68,7 +68,7 @@ class TFRecordWriter:
     def write(self, record: bytes) -> None:
         require(not self._writer.closed, f"{self.path} is closed.")
         self._waiting.append(as_payload(record))
-        self._waiting_bytes += len(record) + 16
+        self._waiting_bytes += len(record) + FRAME_BYTES
         if self._waiting_bytes >= _BUFFER_BYTES:
             self._flush()
 

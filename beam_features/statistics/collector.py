@@ -31,6 +31,9 @@ _MOST_WAITING = 4096
 _MOST_HELD_BYTES = 1 << 24
 _BYTES_PER_BATCH = 256
 _EXACT_IN_SINGLES = 2**24
+_SINGLE = np.finfo(np.float32)
+_LANDMARKS = np.array([_SINGLE.min, 0, _SINGLE.smallest_subnormal, np.inf, np.nan], np.float32)
+"""In sorted values, these find the starts of the finite, the zero, the positive, the infinite and the NaN ones."""
 
 
 class _Held(NamedTuple):
@@ -219,11 +222,6 @@ class Statistics:
     def _settle(self) -> None:
         self._totals = [combine_totals(np.concatenate(self._totals, axis=1))]
         self._waiting = 0
-
-
-_SINGLE = np.finfo(np.float32)
-_LANDMARKS = np.array([_SINGLE.min, 0, _SINGLE.smallest_subnormal, np.inf, np.nan], np.float32)
-"""In sorted values, these find the starts of the finite, the zero, the positive, the infinite and the NaN ones."""
 
 
 def _singles(values: FeatureValues) -> Singles:

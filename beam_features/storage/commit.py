@@ -124,7 +124,7 @@ class Commit(NamedTuple):
         return self.staging.run
 
     def _is_to_replace(self, found: OutputSurvey) -> bool:
-        """False if what the folder holds may stay, and raises if neither is right."""
+        """Whether to replace what the folder holds, or to leave it. Raises if this job may do neither."""
         claim = found.open_claim
         run = self.staging.run
         were_moved = self._staged.isdisjoint(found.staged)
@@ -196,7 +196,7 @@ def discard(staging: Staging) -> None:
 
 
 def _locked_if_there(root: str) -> AbstractContextManager[None]:
-    """A lock would make the folder."""
+    """Taking the lock of a folder that does not exist would create it."""
     return files.lock(root) if os.path.isdir(root) else nullcontext()
 
 
@@ -214,7 +214,7 @@ def _finish_if_published(found: OutputSurvey, run: str | None) -> bool:
 
 
 def _clear_dead_runs(found: OutputSurvey, run: str | None) -> None:
-    """Free the room that they take on a disk."""
+    """Free the room that the staged files of killed jobs take on a disk."""
     claim = found.open_claim
     spared = {run, claim.run if claim and claim.is_resumable else None}
     for other in {name.partition("/")[0] for name in found.staged} - spared:
@@ -222,9 +222,14 @@ def _clear_dead_runs(found: OutputSurvey, run: str | None) -> None:
         if is_abandoned(staging.folder):
             staging.discard()
             if claim and claim.run == other:  # Nothing can complete these folders now.
-                unfinished = (folder for folder in found.folders.values() if not folder.manifest)
-                shards = ((one.path, name) for one in unfinished for name in filter(names.is_shard_name, one.ours))
-                files.delete([files.join(*place) for place in shards])
+                files.delete([path for folder in found.folders.values() for path in _unlisted_shards(folder)])
+
+
+def _unlisted_shards(folder: Folder) -> list[str]:
+    """The paths of our shards in a folder that has no manifest."""
+    if folder.manifest:
+        return []
+    return [files.join(folder.path, name) for name in folder.ours if names.is_shard_name(name)]
 
 
 def _check_place(found: OutputSurvey, targets: Sequence[str], like: Manifest | None) -> None:

@@ -1,8 +1,7 @@
 """Writing stored records anew as data sets, with all that was known about them. Source and target may be one folder."""
 
-import json
 import posixpath
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -54,7 +53,7 @@ def convert(source: str, target: str, options: SaveOptions, policy: DamagePolicy
 
 
 def _finish_conversions(folder: str) -> None:
-    """Those that were killed in the folder or below it, after they had begun to delete their only input."""
+    """Finish the conversions in or below the folder that were killed once they had begun to delete their input."""
     for root, name in (posixpath.split(file.path) for file in files.walk(folder).values()):
         stored = StoredClaim.find(root) if name == names.CLAIM else None
         if stored and stored.claim.is_resumable:
@@ -69,39 +68,30 @@ def _commits(source: str, target: str) -> Iterator[tuple[str, dict[str, Opened]]
     if names.MANIFEST not in listing:
         below = finding.subfolders(source, listing)
         children = [child for child, inside in below.items() if finding.holds_data_sets(inside)]
-        manifests = list(map(_manifest_in, children))
-        found = list(filter(None, manifests))
-        if found and all(manifest.split and not manifest.window for manifest in found):
-            for child, manifest in zip(children, manifests, strict=True):
+        manifests = {child: Manifest.read(child) for child in children if names.MANIFEST in below[child]}
+        if manifests and all(manifest.split and not manifest.window for manifest in manifests.values()):
+            for child in children:
                 finding.refuse_unfinished(child, below[child])
-                if manifest is None:
+                if child not in manifests:
                     raise StorageError(f"{child} lies among splits, but has no manifest. Restore it or move it.")
             yield target, {posixpath.basename(child): open_path(child) for child in children}
             return
-        if source == target and (windows := _windows_in(source, listing, depth=1) or _windows_in(source, listing, 2)):
+        if source == target and (windows := _windows_in(source, listing, 1) or _windows_in(source, listing, 2)):
             yield from ((window, {"": open_path(window)}) for window in windows)
             return
     yield target, {"": open_path(source)}
 
 
-def _folders_with(listing: Mapping[str, files.FileInfo], marks: Container[str], depth: int) -> list[str]:
-    """The subfolders at this depth that hold a file of one of these names."""
-    paths = (name.split("/") for name in listing if not name.startswith(("_", ".")))
-    return sorted({"/".join(parts[:-1]) for parts in paths if len(parts) == depth + 1 and parts[-1] in marks})
-
-
-def _manifest_in(folder: str) -> Manifest | None:
-    return Manifest.read(folder) if files.stat(files.join(folder, names.MANIFEST)) else None
-
-
-def _windows_in(folder: str, listing: Mapping[str, files.FileInfo], depth: int) -> list[str]:
-    """They lie at depth 2 in a stream with splits."""
-    children = (files.join(folder, child) for child in _folders_with(listing, {names.MANIFEST}, depth))
+def _windows_in(folder: str, listing: finding.Listing, depth: int) -> list[str]:
+    """The windows at this depth below the folder. In a stream with splits they lie at depth 2."""
+    visible = (name for name in listing if not name.startswith(("_", ".")))
+    manifests = (name for name in visible if name.count("/") == depth and posixpath.basename(name) == names.MANIFEST)
+    children = sorted(files.join(folder, posixpath.dirname(name)) for name in manifests)
     return [child for child in children if Manifest.read(child).window]
 
 
 def refuse_target_among_sources(opened: Opened, target: str) -> None:
-    """Its rows would be written twice, or those that a glob leaves out would be lost."""
+    """Otherwise the target's rows would be written twice, or those that a glob leaves out would be lost."""
     paths = [file.path for file in opened.record_files]
     whole = [stored.folder for stored in opened.data_sets] or paths
     read = [*paths, *(stored.folder for stored in opened.sources)]
@@ -113,7 +103,7 @@ def refuse_target_among_sources(opened: Opened, target: str) -> None:
 
 
 def _refuse_a_copy_among_windows(opened: Opened, folder: str) -> None:
-    """It would be read with them."""
+    """The copy would be read with the windows, so its rows would count twice."""
     parent = posixpath.dirname(folder)
     for stored in opened.sources:
         is_beside = stored.folder != folder and posixpath.dirname(stored.folder) == parent
@@ -141,23 +131,25 @@ class _Conversion:
         version = begin(root, list(sources), self.options.if_exists, like=like)
         if version is None:
             return
-        left_out: dict[str, list[str]] = {name: [] for name in sources}
+        drafts = {}
+        left_out = {}
         try:
-            drafts = {
-                name: self._stage(opened, files.join(root, name), left_out[name]) for name, opened in sources.items()
-            }
+            for name, opened in sources.items():
+                contents, left_out[name] = self._contents_of(opened)
+                staged = self._stage(opened, contents, files.join(root, name))
+                drafts[name] = staged._replace(manifest=replace(staged.manifest, run=self.staging.run))
         except BaseException:
             with suppress(StorageError):
                 self.staging.discard()
             raise
-        run = self.staging.run
-        drafts = {name: one._replace(manifest=replace(one.manifest, run=run)) for name, one in drafts.items()}
         Commit(self.staging, drafts, self.options.if_exists, version, is_resumable=True).run()
         for name, committed in drafts.items():
             yield ConvertedDataSet(files.join(root, name), committed.manifest.rows.written, left_out[name])
 
-    def _stage(self, opened: Opened, folder: str, left_out: list[str]) -> Draft:
+    def _contents_of(self, opened: Opened) -> tuple[DataSetContents, list[str]]:
+        """What is known about the records, and the names of the sidecars that are left out."""
         contents = DataSetContents(gaps=gaps_of(opened.sources))
+        left_out = []
         for name in _SIDECARS:
             found = opened.sidecars(name)
             describes_other_rows = name == names.INPUT_STATISTICS and len(opened.data_sets) != 1
@@ -166,6 +158,9 @@ class _Conversion:
             elif found:
                 ((path, content),) = found.items()
                 contents.sidecars[name] = self._scio_spec(path, content) if name == names.SCIO_SPEC else content
+        return contents, left_out
+
+    def _stage(self, opened: Opened, contents: DataSetContents, folder: str) -> Draft:
         batches = (Framed(*frame_records(batch)) for batch in opened.read(self.policy))
         if len(opened.data_sets) != 1:
             return draft(stage_shards(self.staging, batches, self.options), contents, self.options)
@@ -193,11 +188,8 @@ class _Conversion:
         return writer.staged
 
     def _scio_spec(self, path: str, content: bytes) -> bytes:
-        """With the new compression."""
-        named = json.loads(sidecars.scio_spec([], self.options.codec.name))["compression"]
         try:
-            document = json.loads(content) | {"compression": named}
-            return f"{json.dumps(document, separators=(',', ':'), ensure_ascii=False)}\n".encode()
+            return sidecars.scio_spec_with(content, self.options.codec.name)
         except (ValueError, TypeError, RecursionError) as error:
             raise StorageError(f"{path} is damaged: {error}. Restore it, or move it away.") from None
 

@@ -38,7 +38,7 @@ class DataSetContents:
     window: str | None = None
     run: str | None = None
     gaps: set[str] = field(default_factory=set)
-    """Those of the data sets that the records are copied from."""
+    """The gaps of the data sets that the records are copied from."""
     records_sum: int = 0
 
     def types(self, records: int) -> list[FeatureType]:
@@ -55,24 +55,11 @@ def draft(shards: Iterable[StagedShard], contents: DataSetContents, options: Sav
     records = count_records(shards)
     fitted = contents.fitted
     tally = contents.tally
-    index = Index({shard.name: shard.blocks for shard in shards})
-    described: dict[str, bytes | LongDocument] = {names.INDEX: index.to_json().encode()}
     fields = fitted.plan.fields if fitted else []
     shares = {entry.name: tally.shares(entry) for entry in fields}
     gaps = _gaps(contents, shares, records)
-    if fitted or contents.observed:
-        types = contents.types(records)
-        described[names.SCHEMA] = sidecars.schema(types, gaps)
-        if options.format == "tfrecord":
-            described[names.SCIO_SPEC] = sidecars.scio_spec(_by_spec(contents, types), options.codec.name)
-    if fitted:
-        described[names.SETTINGS] = settings_file_of(fitted)
-        if options.featran_settings:
-            from beam_features.plan import featran
-
-            featran.check_same_keys(fitted.plan)
-            described[names.FEATRAN_SETTINGS] = fitted.to_featran().encode()
-    described |= contents.sidecars
+    index = Index({shard.name: shard.blocks for shard in shards})
+    described = {names.INDEX: index.to_json().encode(), **_sidecars(contents, records, gaps, options)}
     beside = {idx_path_of(shard.name): shard.keys for shard in shards if shard.keys}
     beside |= {f"{names.BAD_ROWS}/rows-{number:05d}.jsonl": file for number, file in enumerate(contents.set_aside)}
     stored = [StoredFile(name, file.size, file.crc32c) for name, file in beside.items()]
@@ -80,27 +67,46 @@ def draft(shards: Iterable[StagedShard], contents: DataSetContents, options: Sav
     warnings = [*fit_warnings(fitted.plan), *drift_warnings(fitted.plan, tally)] if fitted else []
     if contents.split and not records:
         warnings.append(f'The split "{contents.split}" has 0 rows.')
+    rows_read = tally.read if fitted and contents.observed is None else None
     manifest = Manifest(
-        options.format,
-        options.codec.name,
-        tuple(Shard(s.name, s.file.size, s.file.crc32c, sum(s.blocks.records)) for s in shards),
-        tuple(stored),
-        RowCounts(
-            tally.read if fitted and contents.observed is None else None, records, tally.set_aside, tally.filtered
-        ),
-        tally.rejections_by_transformer(),
-        shares,
-        tuple(warnings),
-        tuple(sorted(tally.guesses)),
-        contents.split,
-        contents.window,
-        contents.run,
-        tuple(sorted(gaps)),
-        contents.records_sum % 2**32 if contents.run else None,
-        tally.passed_over.sentences,
+        format=options.format,
+        compression=options.codec.name,
+        shards=tuple(Shard(one.name, one.file.size, one.file.crc32c, sum(one.blocks.records)) for one in shards),
+        files=tuple(stored),
+        rows=RowCounts(rows_read, records, tally.set_aside, tally.filtered),
+        rejections=tally.rejections_by_transformer(),
+        shares=shares,
+        warnings=tuple(warnings),
+        guesses=tuple(sorted(tally.guesses)),
+        split=contents.split,
+        window=contents.window,
+        run=contents.run,
+        gaps=tuple(sorted(gaps)),
+        records_sum=contents.records_sum % 2**32 if contents.run else None,
+        passed_over=tally.passed_over.sentences,
         largest_record=max((shard.largest_record for shard in shards), default=0),
     )
     return Draft(manifest, {shard.name: shard.file for shard in shards} | beside, described)
+
+
+def _sidecars(
+    contents: DataSetContents, records: int, gaps: set[str], options: SaveOptions
+) -> dict[str, bytes | LongDocument]:
+    fitted = contents.fitted
+    made: dict[str, bytes | LongDocument] = {}
+    if fitted or contents.observed:
+        types = contents.types(records)
+        made[names.SCHEMA] = sidecars.schema(types, gaps)
+        if options.format == "tfrecord":
+            made[names.SCIO_SPEC] = sidecars.scio_spec(_by_spec(contents, types), options.codec.name)
+    if fitted:
+        made[names.SETTINGS] = settings_file_of(fitted)
+        if options.featran_settings:
+            from beam_features.plan import featran
+
+            featran.check_same_keys(fitted.plan)
+            made[names.FEATRAN_SETTINGS] = fitted.to_featran().encode()
+    return made | contents.sidecars
 
 
 def _as_stored(name: str, content: bytes | LongDocument) -> StoredFile:
@@ -138,6 +144,8 @@ def _by_spec(contents: DataSetContents, types: Sequence[FeatureType]) -> list[tu
     for name, position, group_size in contents.observed.places if contents.observed else ():
         if group_size == specs:
             seen_in[name].add(position)
-    listed += [(name, spec) for name in kinds if name not in declared for spec in sorted(seen_in[name] or [specs - 1])]
+    for name in kinds:
+        if name not in declared:
+            listed += [(name, spec) for spec in sorted(seen_in[name] or [specs - 1])]
     listed.sort(key=lambda pair: pair[1])
     return [(name, kinds[name], spec if plan and plan.multi_spec else None) for name, spec in listed]

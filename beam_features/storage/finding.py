@@ -31,7 +31,7 @@ class Covered:
 
     data_sets: list[StoredDataSet] = field(default_factory=list)
     shards: list[files.FileInfo] = field(default_factory=list)
-    """Of those data sets: all, unless a glob leaves some out."""
+    """All shards of those data sets, unless a glob leaves some out."""
     loose: list[files.FileInfo] = field(default_factory=list)
     """Files that no manifest lists."""
     unfinished: list[str] = field(default_factory=list)
@@ -77,7 +77,7 @@ def subfolders(folder: str, listing: Listing) -> dict[str, dict[str, files.FileI
 
 
 def holds_data_sets(listing: Listing) -> bool:
-    """Whole or not, and at any depth."""
+    """Whether the listing has a data set, whole or not, at any depth."""
     return any(name in names.MARKS or names.is_shard_name(name) for name in map(posixpath.basename, listing))
 
 
@@ -163,7 +163,10 @@ def _add_window(covered: Covered, window: str, listing: Listing, pattern: str = 
 
 
 def awaits_first_commit(window: str, listing: Listing) -> bool:
-    """As against a window that was whole once. The manifest is looked for last: it may arrive at any moment."""
+    """Whether a window without a manifest is being committed, and is not one that was whole once.
+
+    The manifest is looked for last: it may arrive at any moment.
+    """
     if names.CLAIM in listing:  # Only a conversion claims a window.
         return False
     if names.JOURNAL in listing:  # Streams of format version 1 committed with a journal.
@@ -177,7 +180,7 @@ def awaits_first_commit(window: str, listing: Listing) -> bool:
 
 
 def _refuse_hidden_windows(folder: str, below: Mapping[str, Listing]) -> None:
-    for window in filter(names.pane_mark, _data_set_folders(below)):
+    if window := next(filter(names.pane_mark, _data_set_folders(below)), None):
         raise StorageError(
             f"{folder} holds both a data set and the windows of a stream, such as {window}. "
             f"Open {folder}/part-* for the one, or {posixpath.dirname(window)}/*_pane-* for the others."
@@ -232,7 +235,7 @@ def _add_glob(covered: Covered, pattern: str) -> None:
 
 
 def _is_being_committed(folder: str) -> bool:
-    """As against one whose manifest was lost. A glob is the way to read that."""
+    """Whether a claim explains why the folder has no manifest. If it was lost, a glob may read the shards."""
     for root, name in (folder, ""), posixpath.split(folder):
         if (stored := StoredClaim.find(root)) and name in stored.claim.folders:
             return True
@@ -259,7 +262,7 @@ def _wild(folder: str, pattern: str) -> list[str]:
 
 
 def _is_aside(folder: str, pattern: str) -> bool:
-    """Whether it is one of those in which tools keep what is not data, such as `_temporary`."""
+    """Whether this is a folder in which tools keep what is not data, such as `_temporary`."""
     is_ours = not {names.STAGING, names.BAD_ROWS}.isdisjoint(folder.split("/"))
     return is_ours or any(map(trees.is_hidden, _wild(folder, pattern)))
 
@@ -293,7 +296,7 @@ def _check_numbering(paths: Sequence[str], pattern: str) -> None:
 
 
 def _each_once(covered: Covered) -> Covered:
-    """In order of path. Links and overlapping matches can lead to one place in several ways."""
+    """Each data set and file once, by path. Links and overlapping matches can lead to one place in several ways."""
     folders = trees.best_ways(stored.folder for stored in covered.data_sets)
     data_sets = {stored.folder: stored for stored in covered.data_sets if stored.folder in folders}
     by_place = {
@@ -312,8 +315,8 @@ def _each_once(covered: Covered) -> Covered:
 
 
 def _refuse_unlisted_records(path: str, covered: Covered) -> None:
-    """They may be further rows, or a copy. Notes and markers are neither."""
-    for file in filter(_holds_records, covered.loose):
+    """Records that no manifest lists may be further rows, or a copy. Notes and markers are neither."""
+    if file := next(filter(_holds_records, covered.loose), None):
         raise StorageError(
             f"{path} matches both data sets, such as {covered.data_sets[0].folder}, and {file.path}, "
             "which no manifest lists. Move that away, or give a glob that leaves it out."

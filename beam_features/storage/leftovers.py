@@ -2,17 +2,18 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
+
+from crc32c import crc32c
 
 from beam_features import files
 from beam_features.errors import StorageError
 from beam_features.plain import load_versioned
 from beam_features.storage import names
 from beam_features.storage.claim import StoredClaim
-from beam_features.storage.commit import Draft
 from beam_features.storage.journal import Journal
-from beam_features.storage.manifest import VERSION, Manifest, StoredFile
+from beam_features.storage.manifest import VERSION, Manifest
 from beam_features.storage.panes import SealedPane, publish
 from beam_features.storage.staging import STAGED_PATH, StagedFile, prune_around
 
@@ -71,38 +72,20 @@ def _unfinished_windows(
         yield from ((window, file) for file in staged if mark and posixpath.basename(file.path).startswith(mark))
 
 
-def _finish(window: str, manifest: files.FileInfo, written_before: float) -> None:
+def _finish(window: str, staged_manifest: files.FileInfo, written_before: float) -> None:
     """Commit the window from old staged files only: a running pane may need a newer file of the same content."""
-    beside = files.walk(posixpath.dirname(manifest.path)).values()
-    waiting = _by_checksum(file.path for file in beside if file.modified < written_before)
-    checksum = files.checksum(manifest.path)
-    draft = _staged_draft(window, checksum, waiting)
-    staged = {name: file for name, file in draft.staged.items() if STAGED_PATH.fullmatch(file.path)}
-    staged[names.MANIFEST] = StagedFile(manifest.path, manifest.size, checksum)
-    publish(SealedPane(window, draft.manifest, staged))
-
-
-def _by_checksum(paths: Iterable[str]) -> dict[int, list[str]]:
-    found = defaultdict(list)
-    for path in paths:
-        found[files.checksum(path)].append(path)
-    return found
-
-
-def _staged_draft(folder: str, manifest_crc32c: int, waiting: dict[int, list[str]]) -> Draft:
-    """Staged files have random names, so `waiting` has them by checksum. Each is taken from it once."""
-
-    def find(name: str, crc32c: int) -> str:
-        path = files.join(folder, name)
-        if files.stat(path) and files.checksum(path) == crc32c:
-            return path
-        if not waiting[crc32c]:
-            raise StorageError(f"{path} was being committed, and its staged copy is gone. Restore the data set.")
-        return waiting[crc32c].pop()
-
-    def staged(file: StoredFile) -> StagedFile:
-        return StagedFile(find(file.name, file.crc32c), file.bytes, file.crc32c)
-
-    path = find(names.MANIFEST, manifest_crc32c)
-    manifest = load_versioned(Manifest, files.read_bytes(path), VERSION, path, StorageError)
-    return Draft(manifest, {file.name: staged(file) for file in (*manifest.shards, *manifest.files)}, {})
+    content = files.read_bytes(staged_manifest.path)
+    manifest = load_versioned(Manifest, content, VERSION, staged_manifest.path, StorageError)
+    staged = {names.MANIFEST: StagedFile(staged_manifest.path, len(content), crc32c(content))}
+    by_checksum = defaultdict(list)  # Staged files have random names, so only their content tells which is which.
+    for found in files.walk(posixpath.dirname(staged_manifest.path)).values():
+        if found.modified < written_before:
+            by_checksum[files.checksum(found.path)].append(found.path)
+    for file in (*manifest.shards, *manifest.files):
+        target = files.join(window, file.name)
+        if files.stat(target) and files.checksum(target) == file.crc32c:
+            continue
+        if not by_checksum[file.crc32c]:
+            raise StorageError(f"{target} was being committed, and its staged copy is gone. Restore the data set.")
+        staged[file.name] = StagedFile(by_checksum[file.crc32c].pop(), file.bytes, file.crc32c)
+    publish(SealedPane(window, manifest, staged))

@@ -42,10 +42,8 @@ class Opened:
 
     def check_shards_if_cheap(self, policy: DamagePolicy) -> None:
         """Blocks are checked as they are read in any case; this finds damage before the first one."""
-        if (
-            not (policy.skip or files.is_remote(self.path))
-            and sum(file.size for file in self.record_files) <= CHEAP_BYTES
-        ):
+        is_cheap = not files.is_remote(self.path) and sum(file.size for file in self.record_files) <= CHEAP_BYTES
+        if is_cheap and not policy.skip:
             for stored in self.data_sets:
                 stored.check_shards(policy)
 
@@ -59,7 +57,8 @@ class Opened:
             folders = {posixpath.dirname(file.path) for file in self.record_files}
             paths = set(filter(None, (shared_sidecars.locate(folder, name) for folder in folders)))
         found |= {path: shared_sidecars.read(path) for path in sorted(paths)}
-        return {path: content for content, path in {content: path for path, content in found.items()}.items()}
+        path_by_content = {content: path for path, content in found.items()}
+        return {path: content for content, path in path_by_content.items()}
 
     def check_every_file(self) -> None:
         for stored in self.data_sets:

@@ -91,7 +91,7 @@ def check_stream(root: str, splits: Sequence[str]) -> None:
             )
     # One window tells of all those beside it.
     for name in {posixpath.dirname(name): name for name in marked if names.pane_mark(name)}.values():
-        found = _manifest_in(files.join(root, name))
+        found = _readable_manifest(files.join(root, name))
         is_split = bool(found and found.split)
         if name.count("/") != int(bool(splits)) or (found and is_split != bool(splits)):
             raise _refusal(
@@ -111,14 +111,14 @@ def _is_below(name: str, targets: Sequence[str]) -> bool:
 
 
 def _is_data_set(folder: str) -> bool:
-    """Whole or not."""
+    """Whether the folder holds a data set, whole or not."""
     with suppress(StorageError):
         has_index = files.stat(files.join(folder, names.INDEX))
-        return bool(_manifest_in(folder) or (has_index and Index.read(folder)) or Journal.find(folder))
+        return bool(_readable_manifest(folder) or (has_index and Index.read(folder)) or Journal.find(folder))
     return False
 
 
-def _manifest_in(folder: str) -> Manifest | None:
+def _readable_manifest(folder: str) -> Manifest | None:
     """None too for another tool's manifest, and where the job may not look, as is usual above its output."""
     with suppress(StorageError):
         return Manifest.find(folder)

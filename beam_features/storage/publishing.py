@@ -95,12 +95,14 @@ def _delete_old_files(stored: StoredClaim) -> None:
     A folder that is only emptied loses its marks last, and one at a time: a delete that stalls then leaves a later
     data set the other, by which opening sees the harm.
     """
-    going = [(folder, name) for folder, claimed in stored.claim.folders.items() for name in claimed.going]
-    for mark in None, *names.MARKS:
-        due = [place for place in going if (place[1] if place[1] in names.MARKS else None) == mark]
-        if due:
+    batches: dict[str | None, list[str]] = {mark: [] for mark in (None, *names.MARKS)}
+    for folder, claimed in stored.claim.folders.items():
+        for name in claimed.going:
+            batches[name if name in names.MARKS else None].append(files.join(stored.root, folder, name))
+    for paths in batches.values():
+        if paths:
             _confirm(stored)
-            files.delete([files.join(stored.root, *place) for place in due])
+            files.delete(paths)
 
 
 def _move(moves: dict[str, str], is_due: Callable[[str], bool]) -> None:

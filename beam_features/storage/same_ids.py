@@ -21,8 +21,7 @@ def check_same_ids(path: str, data_sets: Sequence[StoredDataSet]) -> None:
 
     meanings = Meanings()
     for stored in distinct.values():
-        shared = stored.shared_path(names.SETTINGS)
-        text = shared_sidecars.read(shared) if shared else stored.read_sidecar(names.SETTINGS)
+        text = stored.find_sidecar(names.SETTINGS)
         where = files.join(stored.folder, names.SETTINGS)
         if unlike := meanings.add(outline(parse_settings(text, where), where, with_imported=True)):
             raise SettingsError(

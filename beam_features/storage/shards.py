@@ -32,7 +32,7 @@ class StagedShard(NamedTuple):
     keys: StagedFile | None
     """RecordIO's `.idx` file."""
     largest_record: int = 0
-    """In the blocks that it has records of."""
+    """The size in bytes of the largest record in the blocks that the shard draws on."""
 
 
 def plan_shards(blocks: Iterable[SpooledBlock], options: SaveOptions) -> list[ShardPlan]:

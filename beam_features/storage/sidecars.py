@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Container, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from beam_features.records.columns import FeatureKind
 from beam_features.records.compression import Compression
 from beam_features.records.feature_lists import STRUCT, list_name, name_beside
 from beam_features.records.feature_types import FeatureType
+
+if TYPE_CHECKING:
+    from tensorflow_metadata.proto.v0.schema_pb2 import Schema
 
 _SCIO_KINDS = {FeatureKind.BYTES: "BytesList", FeatureKind.FLOAT: "FloatList", FeatureKind.INT64: "Int64List"}
 _SCIO_COMPRESSIONS = {"none": "UNCOMPRESSED", "gzip": "GZIP", "deflate": "DEFLATE"}
@@ -30,7 +33,16 @@ def scio_spec(features: Iterable[tuple[str, FeatureKind, int | None]], compressi
         {"name": name, "kind": _SCIO_KINDS[kind], "tags": {} if spec is None else {"multispec-id": str(spec)}}
         for name, kind, spec in features
     ]
-    document = {"version": 1, "features": listed, "compression": _SCIO_COMPRESSIONS[compression]}
+    return _scio_text({"version": 1, "features": listed}, compression)
+
+
+def scio_spec_with(content: bytes, compression: Compression) -> bytes:
+    """A stored `_tf_record_spec.json`, with another compression."""
+    return _scio_text(json.loads(content), compression)
+
+
+def _scio_text(document: dict[str, object], compression: Compression) -> bytes:
+    document = document | {"compression": _SCIO_COMPRESSIONS[compression]}
     return (json.dumps(document, separators=(",", ":"), ensure_ascii=False) + "\n").encode()
 
 
@@ -100,13 +112,23 @@ def _shape(sizes: Sequence[int]) -> dict[str, Any]:
     return {"dim": [{"size": size} for size in sizes]}
 
 
-def optional_features(text: bytes) -> dict[str, bool]:
-    """Of a schema that `schema` wrote: each feature that has a default, and whether it holds floats."""
+def parse_schema(text: bytes) -> "Schema":
+    """Raises a ValueError for any text that is not a schema."""
     from google.protobuf import text_format
+    from tensorflow_metadata.proto.v0 import schema_pb2  # Slow to load.
+
+    try:
+        return text_format.Parse(text, schema_pb2.Schema(), allow_unknown_field=True)
+    except (text_format.ParseError, RecursionError) as error:
+        raise ValueError(error) from None
+
+
+def optional_features(text: bytes) -> dict[str, bool]:
+    """Each feature that has a default in a schema that `schema` wrote, and whether it holds floats."""
     from tensorflow_metadata.proto.v0 import schema_pb2
 
     try:
-        features = text_format.Parse(text, schema_pb2.Schema(), allow_unknown_field=True).feature
-    except (text_format.ParseError, UnicodeDecodeError, RecursionError):
-        return {}  # Whoever parses by it is told.
+        features = parse_schema(text).feature
+    except ValueError:
+        return {}  # The damage is reported when records are parsed by this schema.
     return {one.name: one.type == schema_pb2.FLOAT for one in features if one.HasField("value_count")}

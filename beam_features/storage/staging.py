@@ -23,7 +23,7 @@ RUN = "[0-9a-f]{32}"
 _FILE = "[0-9a-f]{32}"
 _STREAM = "stream-"
 STAGED_NAME = re.compile(f"{RUN}/{_FILE}")
-"""Of a batch job's file, within `_staging/`."""
+"""The name of a batch job's file within `_staging/`."""
 STAGED_PATH = re.compile(f".*/{names.STAGING}/(?:{_STREAM})?(?P<run>{RUN})/{_FILE}", re.DOTALL)
 
 

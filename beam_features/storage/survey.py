@@ -87,7 +87,7 @@ class Folder:
 class OutputSurvey:
     root: str
     folders: Mapping[str, Folder]
-    """Those that a commit replaces, by name. The output folder's own name is empty."""
+    """The folders that a commit replaces, by name. The output folder's own name is empty."""
     stored: StoredClaim | None
 
     @property
@@ -110,7 +110,7 @@ class OutputSurvey:
 
     @property
     def run(self) -> str | None:
-        """The one that wrote the whole data set."""
+        """The run that wrote the whole data set."""
         runs = {folder.manifest.run for folder in self.folders.values() if folder.manifest}
         return runs.pop() if self.has_data_set and len(runs) == 1 else None
 

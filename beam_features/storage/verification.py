@@ -58,6 +58,12 @@ class StoredDataSet:
             raise self._changed(name)
         return content
 
+    def find_sidecar(self, name: str) -> bytes:
+        """The content of a sidecar, whether the data set's own or shared. It is empty if there is none."""
+        if path := self.shared_path(name):
+            return shared_sidecars.read(path)
+        return self.read_sidecar(name) if self.has(name) else b""
+
     def check_files(self, listed: Iterable[StoredFile]) -> None:
         for file in listed:
             if not self.matches(file):
@@ -107,8 +113,9 @@ class StoredDataSet:
         compression = self.manifest.compression
         is_one_stream = compression != "none" and listed.end is not None
         file_type = FileType(self.manifest.format, RAW if is_one_stream else compression)
-        columns = zip(pairwise(cuts), accumulate(counts, initial=0), counts, listed.crc32c, strict=False)
-        return [StoredBlock(path, file_type, *span, first, count, crc) for span, first, count, crc in columns if count]
+        firsts = accumulate(counts, initial=0)
+        blocks = zip(pairwise(cuts), firsts, counts, listed.crc32c, strict=False)
+        return [StoredBlock(path, file_type, *span, first, count, crc) for span, first, count, crc in blocks if count]
 
 
 def _is_checked_at_open(file: StoredFile) -> bool:

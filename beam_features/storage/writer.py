@@ -25,11 +25,11 @@ class ShardWriter:
     staging: Staging
     options: SaveOptions
     spent: list[Address] | None = None
-    """Is given all that has been read. A runner may repeat a step, so there nothing is deleted before the commit."""
+    """Collects the addresses that have been read, for deleting. None under a runner, which may repeat a step."""
 
     @property
     def first_codec(self) -> CompressionCodec:
-        """In which the records are to be spooled."""
+        """The codec in which the records are to be spooled."""
         return self.options.spool_codec if self.options.shuffle is None else shuffling.CODEC
 
     def write(self, runner: Runner[Items], blocks: Items, folders: Items) -> Items:
@@ -58,9 +58,8 @@ class ShardWriter:
     def _plan_shards(self, blocks: Iterable[Item], folders: Sequence[str]) -> Iterator[Item]:
         found = self._by_folder(blocks)
         for folder in folders:
-            yield from (
-                ((folder, number), plan) for number, plan in enumerate(plan_shards(found[folder], self.options))
-            )
+            for number, plan in enumerate(plan_shards(found[folder], self.options)):
+                yield (folder, number), plan
 
     def _assemble(self, key: Key, plans: Iterable[ShardPlan], _: None) -> Iterator[Item]:
         (plan,) = plans
@@ -79,7 +78,7 @@ class ShardWriter:
 
 
 def stage_shards(staging: Staging, batches: Iterable[Framed], options: SaveOptions) -> list[StagedShard]:
-    """In this process. Only the shards stay in the staging folder."""
+    """Write the shards in this process. Only the shards stay in the staging folder."""
     spent: list[Address] = []
     writer = ShardWriter(staging, options, spent)
     blocks = spool_all(staging, batches, writer.first_codec)
