@@ -1,6 +1,7 @@
 """What an export computes, in the ops of its target; or why that target cannot."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
@@ -49,6 +50,8 @@ class Target(NamedTuple):
 
 @dataclass(frozen=True)
 class Export:
+    plan: Plan
+    list_form: ExportedLists
     inputs: list[ExportInput]
     outputs: dict[str, Value]
     """A padded list is an op `padded`."""
@@ -80,17 +83,20 @@ def exported(plan: Plan, target: Target, lists: ExportedLists = "padded") -> Exp
 
 
 def refusals_of(plan: Plan, target: Target) -> dict[str, str]:
-    """The reason, by feature."""
+    """For each feature that the target cannot give exactly, the reason."""
     return _Attempt(plan, target).refusals()
 
 
 class _Attempt:
+    """A plan, traced and lowered to the ops of one target."""
+
     def __init__(self, plan: Plan, target: Target) -> None:
         self._plan = plan
         self._target = target
-        wanting = ExportSource(plan.learned)
-        Trace(plan, wanting)
-        self._source = ExportSource(plan.learned, wanting.wants)
+        # The type of a column's input depends on all its readers, so a first trace only notes what each one wants.
+        survey = ExportSource(plan.learned)
+        Trace(plan, survey)
+        self._source = ExportSource(plan.learned, survey.wants)
         self._trace = Trace(plan, self._source)
         self._lowered = Lowering(self._expanded)
 
@@ -106,9 +112,8 @@ class _Attempt:
     def export(self, lists: ExportedLists) -> Export:
         plan = self._plan
         slots = zip(plan.layout.slots, plan.outputs, strict=True)
-        entries, checks = merged(
-            plan.layout, [(slot, entries_of(slot, self._trace.results[name])) for slot, name in slots]
-        )
+        by_slot = [(slot, entries_of(slot, self._trace.results[name])) for slot, name in slots]
+        entries, checks = merged(plan.layout, by_slot)
         checks += [check for some in self._trace.checks.values() for check in some]
         features = parsed_features(plan)
         outputs: dict[str, Value] = {}
@@ -121,17 +126,21 @@ class _Attempt:
                 keys_of_lists[name] = list(own)
         causes = {self._lowered(check.bad): check.cause for check in reversed(checks)}
         needed = list(in_order([*outputs.values(), *causes]))
-        for value in (value for value in needed if value.op == "checked"):
-            refused = value.inputs[1]
-            column = next((one.facts[0] for one in in_order([refused]) if one.op == "input"), "")
-            in_row = refused if refused.axis is None else any_item(refused, refused)
-            causes[self._lowered(in_row)] = f'Column "{column}": {value.facts[0]}'
+        for bad, cause in (_check_of(value) for value in needed if value.op == "checked"):
+            causes[self._lowered(bad)] = cause
+        checks = [Check(bad, cause) for bad, cause in reversed(causes.items()) if not is_constant(bad, False)]
+        return Export(plan, lists, self._inputs_among(needed), outputs, checks, keys_of_lists)
+
+    def _inputs_among(self, needed: Sequence[Value]) -> list[ExportInput]:
+        """If the features need none, one stays to tell how many rows there are."""
         names = {value.facts[0] for value in needed if value.op == "input"}
-        inputs = [one for one in self._source.inputs.values() if not names.isdisjoint(one.tensors)]
-        inputs = inputs or list(self._source.inputs.values())[:1]  # It tells how many rows there are.
-        _check_names(inputs)
-        checks = [Check(*pair) for pair in reversed(causes.items()) if not is_constant(pair[0], False)]
-        return Export(inputs, outputs, checks, keys_of_lists)
+        traced = list(self._source.inputs.values())
+        inputs = [one for one in traced if not names.isdisjoint(one.tensors)] or traced[:1]
+        for name, count in Counter(name for one in inputs for name in one.tensors).items():
+            require(
+                count == 1, f'The column "{name}" has the name that an export gives to a part of another. Rename it.'
+            )
+        return inputs
 
     def _reason_against(self, name: str) -> str | None:
         shape = self._plan.shapes[name]
@@ -157,12 +166,21 @@ class _Attempt:
         return None
 
 
+def _check_of(checked: Value) -> Check:
+    _, refused = checked.inputs
+    [cause] = checked.facts
+    column = next((one.facts[0] for one in in_order([refused]) if one.op == "input"), "")
+    in_row = refused if refused.axis is None else any_item(refused, refused)
+    return Check(in_row, f'Column "{column}": {cause}')
+
+
 def _outputs(
     name: str, feature: WantedFeature, entries: Mapping[str, FeatureInOps], lists: ExportedLists
 ) -> Iterator[tuple[str, Value]]:
-    """Each after what its key adds to the feature's name."""
+    """The outputs of one feature, each with the suffix that its key adds to the feature's name."""
     if isinstance(feature, SparseFeature):
-        columns, values = entries[feature.index_keys[0]].value, entries[feature.value_key].value
+        columns = entries[feature.index_keys[0]].value
+        values = entries[feature.value_key].value
         block = Hot(columns, ops.item_at(values, values, ops.position(columns)))
         width = int(np.prod(feature.size))
         yield "", _padded(with_zeros(block, width), 0.0, [width])
@@ -195,9 +213,3 @@ def _outputs(
 def _padded(items: Value, pad: object, shape: Sequence[int]) -> Value:
     """Without a shape, each row is as long as the longest."""
     return make("padded", items.type, items, facts=(pad, math.prod(shape) if shape else None, tuple(shape)))
-
-
-def _check_names(inputs: list[ExportInput]) -> None:
-    names = [name for one in inputs for name in one.tensors]
-    twice = next((name for name in names if names.count(name) > 1), None) if len(set(names)) < len(names) else None
-    require(twice is None, f'The column "{twice}" has the name that an export gives to a part of another. Rename it.')

@@ -12,9 +12,8 @@ from beam_features.ops import Value
 from beam_features.ops.graph import ValueType
 from beam_features.ops.texts import ids_by_label
 from beam_features.parsing.described import free_key
-from beam_features.plan.plan import Plan
-from beam_features.serving.export import Export, ExportedLists, exported
-from beam_features.serving.targets import ONNX, ONNX_OPERATORS
+from beam_features.serving.export import Export
+from beam_features.serving.targets import ONNX_OPERATORS
 from beam_features.serving.tensors import DTYPES, TensorProgram
 
 OPSET = 20
@@ -28,8 +27,7 @@ OUTPUT_PREFIX = "features/"
 """For an output that has the name of an input: in ONNX, no two tensors may share one."""
 
 
-def onnx_model(plan: Plan, lists: ExportedLists) -> onnx.ModelProto:
-    export = exported(plan, ONNX, lists)
+def onnx_model(export: Export) -> onnx.ModelProto:
     program = _Program(export)
     tensors = program.outputs()
     causes: list[str] = []
@@ -41,14 +39,8 @@ def onnx_model(plan: Plan, lists: ExportedLists) -> onnx.ModelProto:
     for key, value in export.outputs.items():
         name = free_key(OUTPUT_PREFIX + key, export.tensors) if key in export.tensors else key
         program.nodes.append(helper.make_node("Identity", [tensors[key]], [name]))
-        shape = ["rows", *(value.facts[2] or [f"{key}_length"])] if value.op == "padded" else ["rows"]
-        if value.op == "all_items":
-            shape = [f"{key}_count"]
-        outputs.append(
-            helper.make_tensor_value_info(
-                name, TensorProto.FLOAT if value.type == "float" else _TYPES[value.type], shape
-            )
-        )
+        dtype = TensorProto.FLOAT if value.type == "float" else _TYPES[value.type]
+        outputs.append(helper.make_tensor_value_info(name, dtype, _shape_of(key, value)))
     inputs = [
         helper.make_tensor_value_info(name, _INPUT_TYPES[dtype], ["rows", f"{name}_width"][:rank])
         for name, (dtype, rank) in export.tensors.items()
@@ -62,12 +54,19 @@ def onnx_model(plan: Plan, lists: ExportedLists) -> onnx.ModelProto:
         producer_version=version("beam-features"),
     )
     facts = {f"bad row {number}": cause for number, cause in enumerate(causes, 1)}
-    helper.set_model_props(model, facts | ({"lists": lists} if export.lists else {}))
+    helper.set_model_props(model, facts | ({"lists": export.list_form} if export.lists else {}))
     return model
 
 
+def _shape_of(key: str, output: Value) -> list[str | int]:
+    if output.op == "padded":
+        _, _, shape = output.facts
+        return ["rows", *(shape or [f"{key}_length"])]
+    return [f"{key}_count"] if output.op == "all_items" else ["rows"]
+
+
 class _Program(TensorProgram):
-    """A tensor is its name."""
+    """Collects the graph's nodes and constants. A tensor is represented by its name."""
 
     def __init__(self, export: Export) -> None:
         self.nodes: list[onnx.NodeProto] = []
@@ -115,11 +114,9 @@ class _Program(TensorProgram):
             # onnxruntime's own remainder of whole numbers passes through a float. Div rounds towards zero.
             quotient = self.node("Div", *tensors)
             rest = self.node("Sub", tensors[0], self.node("Mul", quotient, tensors[1]))
-            return (
-                rest
-                if op == "remainder"
-                else self.node("Sub", quotient, self.elementwise("to_int", "bool", self.whole("less", rest, 0)))
-            )
+            if op == "remainder":
+                return rest
+            return self.node("Sub", quotient, self.elementwise("to_int", "bool", self.whole("less", rest, 0)))
         return self.node(ONNX_OPERATORS[op], *tensors)
 
     def other(self, value: Value, *tensors: str) -> str:

@@ -17,7 +17,6 @@ from beam_features.errors import UsageError, require, suggest
 from beam_features.ops import Value
 from beam_features.ops.graph import in_order
 from beam_features.ops.texts import ids_by_label
-from beam_features.plan.plan import Plan
 from beam_features.serving.export import Export, ExportedLists, exported
 from beam_features.serving.signatures import GRAPH_FILE, save_with_names
 from beam_features.serving.targets import TENSORFLOW
@@ -33,38 +32,37 @@ LARGE_TABLE = 1000
 class Preprocessing(tf.Module):
     """Call it with a dict of raw tensors: eagerly, in `tf.data`, or on the inputs of a Keras model."""
 
-    def __init__(self, plan: Plan, lists: ExportedLists | None) -> None:
+    def __init__(self, export: Export, *, is_form_named: bool) -> None:
         super().__init__()
-        export = exported(plan, TENSORFLOW, "padded" if lists is None else lists)
         values = in_order([*export.outputs.values(), *(check.bad for check in export.checks)])
         folder = tempfile.mkdtemp(prefix="beam-features-")
         weakref.finalize(self, rmtree, folder, ignore_errors=True)
         with tf.init_scope():
             tables = {value: _table(value, folder) for value in values if value.op in ("lookup", "lookup_unpadded")}
         self.tables = list(tables.values())
-        self._form = _Form(plan, export, tables, lists)
+        self._functions = _Functions(export, tables, is_form_named)
 
     @property
     def input_specs(self) -> dict[str, tf.TensorSpec]:
-        return dict(self._form.specs)
+        return dict(self._functions.specs)
 
     @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
     def __call__(self, inputs: Mapping[str, Any]) -> Tensors:
         """Columns that the spec does not read are passed over."""
-        specs = self._form.specs
+        specs = self._functions.specs
         for name in specs:
             if name not in inputs:
                 raise UsageError(f'The inputs lack "{name}".{suggest(name, inputs)}')
         given = {name: inputs[name] for name in specs}
         if any(isinstance(tensor, keras.KerasTensor) for tensor in given.values()):
             return dict(_Layer(self)(given))
-        return self._form.joined(
-            self._form.of_tensors(*(_as_input(name, given[name], spec) for name, spec in specs.items()))
+        return self._functions.joined(
+            self._functions.of_tensors(*(_as_input(name, given[name], spec) for name, spec in specs.items()))
         )
 
     def from_examples(self, examples: Any) -> Tensors:
         """From a batch of serialized raw `tf.Example`s."""
-        return self._form.joined(self._form.of_examples(examples))
+        return self._functions.joined(self._functions.of_examples(examples))
 
     def save(self, path: files.PathLike, model: Callable[[Tensors], Any] | None = None) -> None:
         """Write a SavedModel with the signatures `serving_default` and `examples`.
@@ -72,10 +70,14 @@ class Preprocessing(tf.Module):
         With a `model`, such as one of Keras, it gives that model's result for the features. Unless `lists` was
         given, a Keras model gets its lists in the form that it shows.
         """
-        if (shown := _lists_shown(model, self._form.export)) not in (None, self._form.lists):
+        export = self._functions.export
+        shown = _lists_shown(model, export)
+        if shown is not None and shown != export.list_form:
             sign = "has a ragged input" if shown == "ragged" else "masks the id 0 in a list"
-            require(self._form.lists is None, f'The model {sign}. Export with lists="{shown}".', option="lists")
-            Preprocessing(self._form.plan, shown).save(path, model)
+            require(
+                not self._functions.is_form_named, f'The model {sign}. Export with lists="{shown}".', option="lists"
+            )
+            Preprocessing(exported(export.plan, TENSORFLOW, shown), is_form_named=True).save(path, model)
             return
         root = tf.Module()
         root.tables = self.tables
@@ -84,15 +86,15 @@ class Preprocessing(tf.Module):
         ]
 
         def finished(features: Tensors) -> Tensors:
-            result = features if model is None else model(_inputs_of(model, self._form.joined(features)))
+            result = features if model is None else model(_inputs_of(model, self._functions.joined(features)))
             if isinstance(result, list | tuple):
                 return {f"prediction_{number}": tensor for number, tensor in enumerate(result)}
             return dict(result) if isinstance(result, Mapping) else {"prediction": result}
 
         signatures = {
-            "serving_default": (lambda *tensors: finished(self._form.computed(*tensors)), self.input_specs),
+            "serving_default": (lambda *tensors: finished(self._functions.computed(*tensors)), self.input_specs),
             "examples": (
-                lambda texts: finished(self._form.parsed(texts)),
+                lambda texts: finished(self._functions.parsed(texts)),
                 {"examples": tf.TensorSpec([None], tf.string)},
             ),
         }
@@ -101,15 +103,12 @@ class Preprocessing(tf.Module):
             _publish(draft, files.absolute(path))
 
 
-class _Form:
-    """It is no attribute that TensorFlow would look into."""
+class _Functions:
+    """The export and its functions. They are kept off the module, whose dicts and lists TensorFlow would track."""
 
-    def __init__(
-        self, plan: Plan, export: Export, tables: Mapping[Value, tf.lookup.StaticHashTable], lists: ExportedLists | None
-    ) -> None:
-        self.plan = plan
+    def __init__(self, export: Export, tables: Mapping[Value, tf.lookup.StaticHashTable], is_form_named: bool) -> None:
         self.export = export
-        self.lists = lists
+        self.is_form_named = is_form_named
         self._tables = tables
         self.specs = {name: tf.TensorSpec([None] * rank, dtype) for name, (dtype, rank) in export.tensors.items()}
         self.of_tensors = tf.function(self.computed, list(self.specs.values()), autograph=False)
@@ -131,7 +130,9 @@ class _Form:
     def joined(self, outputs: Tensors) -> Tensors:
         """A signature has only plain tensors. Elsewhere a ragged list is one `RaggedTensor`, as in training."""
         features = dict(outputs)
-        for name, keys in self.export.lists.items() if self.lists == "ragged" else ():
+        if self.export.list_form != "ragged":
+            return features
+        for name, keys in self.export.lists.items():
             values, offsets = map(features.pop, keys)
             features[name] = tf.RaggedTensor.from_row_starts(values, offsets, validate=False)
         return features
@@ -162,7 +163,9 @@ def _inputs_of(model: object, features: Tensors) -> Any:
         if name not in features:
             raise UsageError(f'The model\'s input "{name}" is no feature. Name it as one.{suggest(name, features)}')
     given = [features[name] for name in names]
-    return dict(zip(names, given, strict=True)) if _is_keyed(model) else given if len(given) > 1 else given[0]
+    if _is_keyed(model):
+        return dict(zip(names, given, strict=True))
+    return given if len(given) > 1 else given[0]
 
 
 def _lists_shown(model: object, export: Export) -> ExportedLists | None:
@@ -233,5 +236,6 @@ class _FromAsset(tf.lookup.KeyValueTensorInitializer):
 
     def initialize(self, table: tf.lookup.StaticHashTable) -> Any:
         both = tf.io.parse_tensor(tf.io.read_file(self._asset), tf.string)
-        keys, values = tf.io.parse_tensor(both[0], tf.string), tf.io.parse_tensor(both[1], tf.int64)
+        keys = tf.io.parse_tensor(both[0], tf.string)
+        values = tf.io.parse_tensor(both[1], tf.int64)
         return tf.raw_ops.LookupTableImportV2(table_handle=table.resource_handle, keys=keys, values=values)

@@ -4,9 +4,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from importlib import import_module
-from importlib.util import find_spec
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -189,11 +186,16 @@ class FittedSpec(Planned):
 
         `lists` says how training read them: by `parse` as "padded", the default, or "ragged", or by "padded_batch".
         """
-        return _exporter("tensorflow", "saved_model").Preprocessing(self._plan, lists)
+        from beam_features.serving import export, frameworks, targets
+
+        graph = export.exported(self._plan, targets.TENSORFLOW, "padded" if lists is None else lists)
+        return frameworks.in_tensorflow(graph, is_form_named=lists is not None)
 
     def to_onnx(self, *, lists: "ExportedLists" = "padded") -> Any:
         """An `onnx.ModelProto` of standard operators. `lists` is as for `to_tensorflow`."""
-        return _exporter("onnx", "onnx_model").onnx_model(self._plan, lists)
+        from beam_features.serving import export, frameworks, targets
+
+        return frameworks.in_onnx(export.exported(self._plan, targets.ONNX, lists))
 
     @cached_property
     def _example_server(self) -> "ExampleServer":
@@ -221,11 +223,6 @@ def plan_of(spec: object) -> Plan:
 def settings_file_of(fitted: FittedSpec) -> LongDocument:
     """As `to_json`, but it need never be in memory whole."""
     return fitted._json
-
-
-def _exporter(extra: str, module: str) -> ModuleType:
-    require(find_spec(extra), f'This export needs {extra}: pip install "beam-features[{extra}]".')
-    return import_module(f"beam_features.serving.{module}")
 
 
 def _loaded(text: str | bytes, spec: Planned | None, subset: bool, where: str) -> Plan:
