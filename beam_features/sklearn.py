@@ -43,9 +43,8 @@ class FeatureTransformer(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         fitted_on = self._fit(X, y)
-        return matrix_in_memory(
-            Program(self.fitted_.plan, fitting=True, in_64_bits=True), fitted_on, RowPolicy(), sparse=self.sparse_output
-        )
+        program = Program(self.fitted_.plan, fitting=True, in_64_bits=True)
+        return matrix_in_memory(program, fitted_on, RowPolicy(), sparse=self.sparse_output)
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -91,7 +90,7 @@ class FeatureTransformer(TransformerMixin, BaseEstimator):
         return data
 
     def _is_matrix(self, X: Any) -> bool:
-        """Or whether it was meant as one. Lists and numbers are records only to a spec of nothing but functions."""
+        """Whether `X` is meant as a matrix. Lists and numbers are records only to a spec of nothing but functions."""
         if issparse(X) or getattr(X, "ndim", None) == 2:
             return True
         if isinstance(X, np.ndarray):

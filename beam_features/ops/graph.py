@@ -13,7 +13,7 @@ MAKES_LISTS = frozenset(
     {"span", "stack", "positions_of", "distinct", "with_zeros", "split", "code_points", "listing", "input_items"}
 )
 """The ops that give each row a list of items, where the others give one value for each row or item."""
-_FOR_EACH_ROW = frozenset({"count", "total", "join_items", "cross_bucket", "padded", "as_list", "all_items", "starts"})
+_FOR_EACH_ROW = frozenset({"count", "total", "join_items", "cross_bucket", "padded", "all_items", "starts"})
 _LIKE_LAST_INPUT = frozenset({"item_at", "totals_by"})
 _TYPES: dict[type, ValueType] = {bool: "bool", int: "int", float: "float", str: "text"}
 

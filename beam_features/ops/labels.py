@@ -19,9 +19,8 @@ def respelled(label: Value, style: Respelling) -> Value:
             whole = before(before(text, "."), ",")
             is_whole = matches(text, f"{_WHOLE}(?:{_ZERO_FRACTION})?")
             return where(is_whole, whole if style == "1" else join(whole, ".0"), text)
-        true, false = (
-            ("(?i)true", "(?i)false") if style == "truth words" else (MEANS_TRUE.decode(), MEANS_FALSE.decode())
-        )
+        true = "(?i)true" if style == "truth words" else MEANS_TRUE.decode()
+        false = "(?i)false" if style == "truth words" else MEANS_FALSE.decode()
         is_true = matches(text, true)
         return where(is_true | matches(text, false), label_of_truth(is_true, style), text)
 

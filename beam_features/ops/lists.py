@@ -24,7 +24,7 @@ def stack(values: Sequence[Operand]) -> Value:
 
 
 def position(along: Value) -> Value:
-    """Of each item in its list, from 0."""
+    """The position of each item in its list, from 0."""
     return along if along.op == "span" else make("position", "int", along)
 
 
@@ -58,7 +58,7 @@ def any_item(along: Value, condition: Value) -> Value:
 
 
 def largest(along: Value, values: Value) -> Value:
-    """Of floats that are not negative. A row without items gives 0."""
+    """The largest of each row's floats, which must not be negative. A row without items gives 0."""
     return make("total", "float", spread(along, values), facts=("largest",))
 
 

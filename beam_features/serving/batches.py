@@ -53,7 +53,7 @@ class BatchServer:
 
     def to_batch(self, candidates: Any, context: Any, lists: ListForm) -> dict[str, Any]:
         check_form(lists)
-        division, shared = self._with(context)
+        division, shared = self._divided_by(context)
         parts = []
         for evaluation in division.evaluations(candidates, context):
             if evaluation.failures:
@@ -67,11 +67,12 @@ class BatchServer:
         return in_form(with_lengths(columns) if lists == "padded" else columns, lists)
 
     def bad_rows(self, candidates: Any, context: Any) -> list[BadRow]:
-        evaluations = self._with(context)[0].evaluations(candidates, context)
+        division, _ = self._divided_by(context)
+        evaluations = division.evaluations(candidates, context)
         return [evaluation.bad_row(row) for evaluation in evaluations for row in sorted(evaluation.failures)]
 
-    def _with(self, context: Any) -> tuple["_Division", Example]:
-        """The Example has the features that the context alone gives."""
+    def _divided_by(self, context: Any) -> tuple["_Division", Example]:
+        """The plan as the context's columns divide it, and the features that the context alone gives."""
         if context is None:
             return self._division(frozenset()), Example()
         is_flat = type(context) is dict and not self._has_nested_columns
@@ -98,13 +99,16 @@ class _Division:
 
         apart = (name for name, collides in zip(plan.outputs, plan.layout.colliding, strict=True) if not collides)
         decided = set(filter(needs_only_given, apart)) if given else set()
-        first, second = _part(plan, decided), _part(plan, set(plan.declared) - decided)
+        of_context = _part(plan, decided)
+        of_candidates = _part(plan, set(plan.declared) - decided)
         features = parsed_features(plan)
-        self.context = ExampleServer(first)
-        self.parse_context, self.parse_candidates = _parser(first, features), _parser(second, features)
+        self.context = ExampleServer(of_context)
+        self.parse_context = _parser(of_context, features)
+        self.parse_candidates = _parser(of_candidates, features)
         self._given = given
-        self._program = Program(second, fitting=False)
-        self._mixed = [name for name in needs_of(second, fitting=False).wanted if name in given or name == WHOLE_ROW]
+        self._program = Program(of_candidates, fitting=False)
+        wanted = needs_of(of_candidates, fitting=False).wanted
+        self._mixed = [name for name in wanted if name in given or name == WHOLE_ROW]
         """The columns of the context that the candidates' features need too."""
 
     def evaluations(self, candidates: Any, context: Any) -> Iterator[Evaluation]:
@@ -141,11 +145,10 @@ def _batches(candidates: Any) -> Iterable[Batch]:
 
 
 def _beside(batch: Batch, context: Any, columns: Sequence[str]) -> Batch:
-    """With these columns of the context in every row."""
+    """The batch, with these columns of the context added to every row."""
     shared = batch_of_records([as_request(context)])
-    origin = (
-        replace(batch.origin, spelling=shared.origin.spelling) if shared.origin.spelling.lone_items else batch.origin
-    )
+    spelling = shared.origin.spelling
+    origin = replace(batch.origin, spelling=spelling) if spelling.lone_items else batch.origin
     if batch.records is None and WHOLE_ROW not in columns:
         repeated = [cells_of(python_values(shared.column(name)) * len(batch)) for name in columns]
         return replace(batch, names=[*batch.names, *columns], columns=[*batch.columns, *repeated], origin=origin)
@@ -165,7 +168,7 @@ def _joined(context: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _repeated(array: Any, rows: int) -> Any:
-    """The array of one row, for so many."""
+    """An array of one row, repeated for this many rows."""
     if isinstance(array, RaggedArray):
         return _tiled(array, rows)
     if not isinstance(array, SparseArray):

@@ -20,7 +20,7 @@ from beam_features.ops.calendar import DAY
 from beam_features.ops.composites import fallible
 from beam_features.ops.graph import NoExactWayError
 from beam_features.ops.texts import rewrite
-from beam_features.serving.cell_readers import reader_for_sql, reader_of, uncleaned
+from beam_features.serving.cell_readers import CellReader, reader_for_sql, reader_of, uncleaned
 from beam_features.serving.notations import number_in_text, time_in_text, whole_in_text
 
 OBJECT = "OBJECT"
@@ -39,12 +39,10 @@ _IN_TEXT: dict[Kind, Callable[..., tuple[Nullable, Value]]] = {
 
 
 def as_kind(cell: Cell, kind: Kind, notation: Notation) -> Cell:
-    """For the kinds of single values."""
+    """The cell as a kind of single values reads it."""
     gives = _GIVES[kind]
     if cell.type == OBJECT:
-        return _of_result(
-            gives, cell, *fallible(reader_of(kind, notation), None, VALUE_TYPES.get(gives, "int"), cell.value)
-        )
+        return _read_object(cell, gives, reader_of(kind, notation))
     if cell.along is not None or (kind in (NUMBER, INTEGER) and cell.type in (DATE, TIMESTAMP, MOMENT)):
         blank = ops.constant("" if gives == VARCHAR else 0.0 if gives == DOUBLE else 0)
         return Cell(gives, blank, cell.null, ~cell.null | cell.failed)
@@ -73,9 +71,7 @@ def as_kind(cell: Cell, kind: Kind, notation: Notation) -> Cell:
 def as_sql_type(cell: Cell, wanted: str, notation: Notation) -> Cell:
     """As `read_column` and `as_type` do, for single values."""
     if cell.type == OBJECT:
-        return _of_result(
-            wanted, cell, *fallible(reader_for_sql(wanted, notation), None, VALUE_TYPES[wanted], cell.value)
-        )
+        return _read_object(cell, wanted, reader_for_sql(wanted, notation))
     if cell.type == wanted:
         return cell
     if wanted == VARCHAR:
@@ -91,8 +87,10 @@ def as_sql_type(cell: Cell, wanted: str, notation: Notation) -> Cell:
         return _unless(number, is_long & (cell.type == VARCHAR))
     if wanted in (BIGINT, BOOLEAN):
         whole = as_kind(cell, INTEGER, notation)
+        if wanted == BIGINT:
+            return whole
         truth = replace(whole, type=BOOLEAN, value=whole.value == 1)
-        return whole if wanted == BIGINT else _unless(truth, (whole.value < 0) | (whole.value > 1))
+        return _unless(truth, (whole.value < 0) | (whole.value > 1))
     time = as_kind(cell, TIME, notation)
     micros = time.value // 2
     if wanted == TIMESTAMP:
@@ -101,7 +99,7 @@ def as_sql_type(cell: Cell, wanted: str, notation: Notation) -> Cell:
 
 
 def as_column_type(cell: Cell, target: pa.DataType, notation: Notation) -> Cell:
-    """As `column_types` asks."""
+    """The cell in the type that `column_types` gives its column."""
     if target == pa.float32():
         number = as_kind(cell, NUMBER, notation)
         is_too_large = (abs(number.value) > GREATEST_FLOAT32) & (abs(number.value) < math.inf)
@@ -113,6 +111,10 @@ def as_column_type(cell: Cell, target: pa.DataType, notation: Notation) -> Cell:
         return typed
     limits = np.iinfo(str(target))
     return _unless(typed, (typed.value < int(limits.min)) | (typed.value > int(limits.max)))
+
+
+def _read_object(cell: Cell, gives: str, reader: CellReader) -> Cell:
+    return _of_result(gives, cell, *fallible(reader, None, VALUE_TYPES.get(gives, "int"), cell.value))
 
 
 def _of_result(type: str, given: Cell, result: Nullable, refused: Value) -> Cell:

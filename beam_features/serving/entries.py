@@ -17,10 +17,10 @@ from beam_features.transformers.block import Floats
 
 @dataclass(frozen=True, eq=False)
 class FeatureInOps:
-    """One feature."""
+    """One feature of the Example, and the rows that lack it."""
 
     value: Value
-    """Of a list: its items, of which an absent one has none."""
+    """A single value, or the items of a list. An absent list has no items."""
     absent: Value = NEVER
     is_zero_if_absent: bool = False
 
@@ -32,7 +32,7 @@ class FeatureInOps:
 
 
 def entries_of(slot: Slot, result: Result) -> list[tuple[str, FeatureInOps]]:
-    """Under Featran's settings, two may have one key."""
+    """The slot's features with their keys. Under Featran's settings, a key may repeat."""
     return list(zip(slot.keys.names, _entries(slot, result), strict=True))
 
 

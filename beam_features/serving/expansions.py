@@ -27,9 +27,8 @@ def _log1p(x: Value) -> Value:
 def _expm1(x: Value) -> Value:
     grown = ops.exp(x)
     is_small = (abs(x) < 1) & (grown != 1)
-    return ops.where(
-        grown == 1, x, (grown - 1) * ops.where(is_small, x / ops.where(is_small, ops.log(grown), 1.0), 1.0)
-    )
+    correction = ops.where(is_small, x / ops.where(is_small, ops.log(grown), 1.0), 1.0)
+    return ops.where(grown == 1, x, (grown - 1) * correction)
 
 
 def _logarithm(powers: list[float], least: int, base: int) -> Callable[[Value], Value]:
@@ -95,7 +94,8 @@ def _unpadded(text: Value) -> Value:
 
 
 def text_precedes(first: Value, second: Value, *, or_equal: bool) -> Value:
-    points, others = code_points(first), code_points(second)
+    points = code_points(first)
+    others = code_points(second)
     beside = ops.item_at(others, others, ops.position(points), -1)
     differing = ops.kept(Items(points, points < beside), points != beside)
     is_start = ops.count(points) < ops.count(others) + int(or_equal)

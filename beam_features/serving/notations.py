@@ -75,7 +75,8 @@ def time_in_text(text: Value, notation: Notation) -> tuple[Nullable, Value]:
     """Twice the microseconds, plus 1 for a time that has a zone; and where it is refused."""
     text = tidied(text)
     groups, valid = _time_groups(_with_day(_with_marks(text)))
-    first, second = number_in(groups["first"]), number_in(groups["next"])
+    first = number_in(groups["first"])
+    second = number_in(groups["next"])
     has_either_order = groups["first"] != ""
     day_first = first > 12 if notation.day_first is None else ops.constant(notation.day_first)
     if notation.day_first is None:
@@ -104,14 +105,14 @@ def time_in_text(text: Value, notation: Notation) -> tuple[Nullable, Value]:
 
 
 def _with_marks(text: Value) -> Value:
-    """Of a compact time, such as `20240131t1230`."""
+    """Puts dashes and colons into a compact time, such as `20240131t1230`."""
     text = rewrite(text, r"^([12]\d{7}t\d\d)(\d\d)(\d\d)", r"\1:\2:\3")
     text = rewrite(text, r"^([12]\d{7}t\d\d)(\d\d)($|[z+-])", r"\1:\2\3")
     return rewrite(text, r"^([12]\d{3})(\d\d)(\d\d)($|t)", r"\1-\2-\3\4")
 
 
 def _with_day(text: Value) -> Value:
-    """Of a month or a quarter."""
+    """Turns a month or a quarter into the date of its first day."""
     for grammar in (*times.WITHOUT_DAY, times.QUARTER):
         groups, found = groups_of(text, grammar.pattern)
         month = groups["month"] if "month" in groups else digits(number_in(groups["quarter"]) * 3 - 2)
@@ -127,7 +128,7 @@ def _year_may_lead(groups: dict[str, Value]) -> Value:
 
 
 def _time_groups(text: Value) -> tuple[dict[str, Value], Value]:
-    """Those of the first grammar that suits."""
+    """The groups of the first grammar that suits the text, and whether any does."""
     merged: dict[str, Value] = {}
     suits = ops.constant(False)
     for grammar in (times.EITHER_ORDER, *times.ONE_ORDER):

@@ -20,6 +20,7 @@ from beam_features.kinds import LABEL, Notation
 from beam_features.ops import Value
 from beam_features.ops.graph import ON_ARRAYS, NoExactWayError, in_order, is_constant
 from beam_features.ops.lists import BLANKS
+from beam_features.ops.texts import LabelTable
 from beam_features.serving.lowering import Lowering
 from beam_features.transformers.hash_ids import CROSS_FACTOR, CROSS_SEED
 
@@ -56,7 +57,7 @@ _FOR_ONE = {
     "digits": "str({0})",
     "spread": "{1}",
 }
-"""They give one value of a row or an item. Any other op that does so is a function."""
+"""Templates for the ops that give one value of a row or an item. `_function` has the other such ops."""
 _OF_LISTS = {
     "span": "range({0})",
     "position": "range(len({0}))",
@@ -64,7 +65,7 @@ _OF_LISTS = {
     "positions_of": "[at for at, kept in enumerate({0}) if kept]",
     "distinct": "sorted(set({0}))",
 }
-"""They take whole lists, as the ops of `_list_function` do."""
+"""Templates for the ops that take whole lists. `_list_function` has the other such ops."""
 
 
 def compiled(inputs: Sequence[Value], bad: Sequence[Value], results: Sequence[Value]) -> Callable[..., Any]:
@@ -81,12 +82,14 @@ def compiled(inputs: Sequence[Value], bad: Sequence[Value], results: Sequence[Va
 
     lines = []
     for value in in_order([*inputs, *roots]):
-        if value.op == "constant" or (value.op == "raised" and value.axis is None):
-            names[value] = named(value.op == "constant" and value.facts[0])
-            continue
-        names[value] = f"v{len(names)}"
-        if value.op != "input":
-            lines.append(f"{names[value]} = {_expression(value, names, named)}")
+        if value.op == "constant":
+            names[value] = named(value.facts[0])
+        elif value.op == "raised" and value.axis is None:  # A row that is refused has raised before it gets here.
+            names[value] = named(False)
+        else:
+            names[value] = f"v{len(names)}"
+            if value.op != "input":
+                lines.append(f"{names[value]} = {_expression(value, names, named)}")
     conditions = (value for value in roots[: len(bad)] if value.op != "raised" and not is_constant(value, False))
     lines += [f"if {names[value]}: return None" for value in dict.fromkeys(conditions)]
     lines.append(f"return [{', '.join(names[value] for value in roots[len(bad) :])}]")
@@ -122,9 +125,11 @@ def _expression(value: Value, names: dict[Value, str], named: Callable[[object],
     looped = dict.fromkeys(name for name, is_whole in zip(arguments, whole, strict=True) if not is_whole)
     arguments = [name if is_whole else f"{name}_" for name, is_whole in zip(arguments, whole, strict=True)]
     one = _template(value, named).format(*arguments)
-    if len(looped) == 1:
-        return f"[{one} for {next(iter(looped))}_ in {next(iter(looped))}]"
-    return f"[{one} for {', '.join(f'{name}_' for name in looped)} in zip({', '.join(looped)})]" if looped else one
+    if not looped:
+        return one
+    items = ", ".join(f"{name}_" for name in looped)
+    lists = ", ".join(looped)
+    return f"[{one} for {items} in {lists}]" if len(looped) == 1 else f"[{one} for {items} in zip({lists})]"
 
 
 def _template(value: Value, named: Callable[[object], str]) -> str:
@@ -147,7 +152,7 @@ def _fact(value: Value) -> object:
 
 
 def _sequence(table: np.ndarray) -> Sequence[Any]:
-    """It gives Python's own numbers, and copies no large table."""
+    """A view of the table whose items are Python's own numbers. A large table is not copied."""
     return list(table) if table.dtype.kind == "O" else np.ascontiguousarray(table).data
 
 
@@ -200,12 +205,19 @@ def _list_function(value: Value) -> Callable[..., Any] | None:
     return None
 
 
-def _lookup(table: Any, first: int, unseen: int, special: Sequence[tuple[str, int]]) -> Callable[[str], int]:
-    find: Callable[[str], int] = table.finder()
+def _lookup(table: LabelTable, first: int, unseen: int, special: Sequence[tuple[str, int]]) -> Callable[[str], int]:
+    find = table.finder()
     if (first, unseen, special) == (0, -1, ()):
         return find
     words = dict(special)
-    return lambda text: words[text] if text in words else unseen if (at := find(text)) < 0 else first + at
+
+    def id_of(text: str) -> int:
+        if text in words:
+            return words[text]
+        at = find(text)
+        return unseen if at < 0 else first + at
+
+    return id_of
 
 
 def _matcher(pattern: str) -> Callable[[str], bool]:

@@ -42,7 +42,7 @@ class StepInput(NamedTuple):
 
 
 class Taken(NamedTuple):
-    """As `Converted`."""
+    """What a step takes from its columns: `kinds.Converted`, in ops."""
 
     values: Any
     missing: Value
@@ -50,7 +50,7 @@ class Taken(NamedTuple):
 
 
 def read(kind: Kind, columns: Sequence[StepInput]) -> Taken:
-    if isinstance(kind, Document | OneOrMany):  # The second is left where a fit saw no value.
+    if isinstance(kind, Document | OneOrMany):  # A step still takes OneOrMany if its fit saw no value.
         is_list = len(columns) > 1 or columns[0].holds_lists
         return _list(ListOf(TEXT), columns, only_lists=True) if is_list else read(TEXT, columns)
     if isinstance(kind, ListsOfLists):
@@ -99,9 +99,8 @@ def _constant(values: Any, at: Value) -> Any:
         positions = ops.span(int(values.offsets[1]))
         return Items(positions, _constant(values.items, positions))
     if isinstance(values, Times):
-        return Moment(
-            _constant(values.micros, at), _constant(values.zoned, at) == 1, _constant(values.missing, at) == 1
-        )
+        micros, zoned, missing = (_constant(part, at) for part in (values.micros, values.zoned, values.missing))
+        return Moment(micros, zoned == 1, missing == 1)
     if isinstance(values, tuple):
         return tuple(_constant(side, at) for side in values)
     if isinstance(values, np.ndarray):
@@ -203,7 +202,8 @@ def _side_by_side(parts: Sequence[Taken]) -> _Listed:
         items = stack(values)
         return ops.item_at(items, items, along)
 
-    values, gaps = (each_value(stacked, *column) for column in list(zip(*parts, strict=True))[:2])
+    values = each_value(stacked, *(part.values for part in parts))
+    gaps = stacked(*(part.missing for part in parts))
     missing = ~any_of(~part.missing for part in parts)
     return _Listed(along, Taken(values, gaps, NEVER), missing, any_of(part.failed for part in parts))
 

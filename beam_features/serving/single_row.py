@@ -92,9 +92,8 @@ class SingleRow:
         def write(results: list[Any]) -> FeatureColumn:
             ids, numbers = results[place]
             rows = np.array((0, len(ids)))
-            return FeatureColumn(
-                keys, FeatureKind.FLOAT, np.array(numbers, np.float64), None, rows, np.array(ids, np.int64)
-            )
+            floats = np.array(numbers, np.float64)
+            return FeatureColumn(keys, FeatureKind.FLOAT, floats, None, rows, np.array(ids, np.int64))
 
         self._writers.append(write)
 

@@ -84,7 +84,7 @@ class ExportInput:
 
 
 class ExportSource:
-    """A column has one form for all that read it. So a first tracing only gathers their `wants`."""
+    """Gives each column one input for all its readers. Without `wants`, it serves only to gather them."""
 
     def __init__(self, learned: Learned, wants: Mapping[str, Sequence[Want]] | None = None) -> None:
         self._learned = learned
@@ -113,9 +113,8 @@ class ExportSource:
         is_kept = column in self._learned.empty_texts or any(want.knows_empty_text for want in wants)
         keeps_empty_text = dtype == "string" and (is_list or (is_kept and "" not in notation.null_values))
         may_be_missing = not is_list and not all(want.required for want in wants)
-        return ExportInput(
-            name, dtype, is_list, may_be_missing and (dtype == "int64" or keeps_empty_text), keeps_empty_text
-        )
+        has_present = may_be_missing and (dtype == "int64" or keeps_empty_text)
+        return ExportInput(name, dtype, is_list, has_present, keeps_empty_text)
 
 
 def _dtype(wanted: set[str], notation: Notation) -> Literal["float64", "int64", "string"]:
@@ -165,9 +164,8 @@ def _cleaned(given: ExportInput, notation: Notation) -> Cell:
     nulls = notation.null_values
     if cell.type == VARCHAR:
         is_null_word = "" in nulls and not given.has_present
-        cell = Cell(
-            VARCHAR, unpadded(cell.value) if notation.trim else cell.value, NEVER if is_null_word else cell.null
-        )
+        text = unpadded(cell.value) if notation.trim else cell.value
+        cell = Cell(VARCHAR, text, NEVER if is_null_word else cell.null)
     failed = _is_among(cell, notation.disputed_nulls, notation) & ~cell.null
     cell = replace(cell, null=cell.null | _is_among(cell, nulls, notation), failed=failed)
     if not notation.type:

@@ -15,10 +15,12 @@ def cross_buckets(texts: tf.RaggedTensor, count: int) -> tf.Tensor:
         scaled = words * factor
         return scaled ^ bitwise.right_shift(scaled, 47)
 
-    # An op that hashes texts whole needs at least one.
+    def step(crossed: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+        return fold(fold(crossed ^ factor ^ fold(words) * factor))
+
+    # `tf.fingerprint` needs at least one text.
     hashes = tf.bitcast(tf.fingerprint(tf.concat([texts.flat_values, [""]], 0)), tf.uint64)[:-1]
     seeds = tf.fill([texts.nrows()], tf.constant(CROSS_SEED, tf.uint64))
-    step = lambda crossed, words: fold(fold(crossed ^ factor ^ fold(words) * factor))  # noqa: E731
     crossed = _folded(step, seeds, hashes, texts.row_starts(), texts.row_lengths())
     return tf.bitcast(tf.math.floormod(crossed, tf.constant(count, tf.uint64)), tf.int64)
 

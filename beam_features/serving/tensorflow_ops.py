@@ -69,12 +69,10 @@ class TensorFlowProgram(TensorProgram):
                 unseen = tf.where(tf.equal(ids, facts[2]))
                 again = self._tables[value].lookup(_trimmed(tf.gather_nd(first, unseen)))
                 return tf.tensor_scatter_nd_update(ids, unseen, again)
+            case "among" if len(facts[0]) == 1:
+                return tf.equal(first, facts[0][0])
             case "among":
-                return (
-                    tf.equal(first, facts[0][0])
-                    if len(facts[0]) == 1
-                    else tf.reduce_any(tf.equal(first[:, None], facts[0]), axis=1)
-                )
+                return tf.reduce_any(tf.equal(first[:, None], facts[0]), axis=1)
             case "hash_bucket":
                 return tf.strings.to_hash_bucket_fast(first, facts[0])
             case "cross_bucket":
@@ -170,7 +168,8 @@ def _bucketized(numbers: tf.Tensor, edges: np.ndarray) -> tf.Tensor:
     bounds = tf.constant(edges)
     if edges.dtype.kind == "f" and ((edges != 0) & (np.abs(edges) < sys.float_info.min)).any():
         # TensorFlow takes so small a float for 0, and the edge just above 0 is one.
-        numbers, bounds = _in_order_as_integers(numbers), _in_order_as_integers(bounds)
+        numbers = _in_order_as_integers(numbers)
+        bounds = _in_order_as_integers(bounds)
     return tf.searchsorted(bounds, numbers, "right", tf.int64)
 
 

@@ -15,7 +15,7 @@ from beam_features.ops.graph import ON_ARRAYS, ValueType, in_order
 from beam_features.serving.export import Export
 
 Tensor: TypeAlias = Any
-"""The target's own."""
+"""A `tf.Tensor`, or the name of a tensor in ONNX."""
 
 DTYPES: dict[ValueType, Any] = {"float": np.float64, "int": np.int64, "bool": np.bool_, "text": object}
 STRUCTURAL_OPS = frozenset(
@@ -35,11 +35,14 @@ class Axis(NamedTuple):
     """The row of each item."""
     size: Tensor
     width: int | None = None
-    """If every row has so many."""
+    """The number of items, if every row has the same."""
 
 
 class TensorProgram(ABC):
-    """Whole numbers that stand for a tensor are int64, and a size is a scalar."""
+    """Computes an export on the tensors of one target. Whole numbers are int64, and a size is a scalar tensor."""
+
+    lane_ops: frozenset[str] = frozenset()
+    """Ops without facts, beyond those of `ON_ARRAYS`, that the target can run on a matrix of several values."""
 
     def __init__(self, export: Export, inputs: Mapping[str, Tensor]) -> None:
         self._export = export
@@ -63,7 +66,7 @@ class TensorProgram(ABC):
 
     @abstractmethod
     def other(self, value: Value, *tensors: Tensor) -> Tensor:
-        """An op that is neither that nor structural. Its first tensor has an element for each of the result's."""
+        """An op that is neither elementwise nor structural. Its first tensor has an element for each of the result's."""
 
     @abstractmethod
     def primitive(self, name: str, *arguments: Any) -> Any:
@@ -77,9 +80,8 @@ class TensorProgram(ABC):
         for group in self._grouped(list(dict.fromkeys(self._export.outputs.values()))):
             tensor = self._in_lanes(group)
             tensor = self.primitive("narrow", tensor) if group[0].type == "float" else tensor
-            results |= zip(
-                group, self.primitive("unstack", tensor, len(group)) if len(group) > 1 else [tensor], strict=True
-            )
+            tensors = self.primitive("unstack", tensor, len(group)) if len(group) > 1 else [tensor]
+            results |= zip(group, tensors, strict=True)
         return {name: results[value] for name, value in self._export.outputs.items()}
 
     def failures(self) -> tuple[Tensor, list[str]]:
@@ -107,12 +109,10 @@ class TensorProgram(ABC):
             if is_shared and depth <= _DEEPEST_SHARED and any(source.op != "constant" for source in value.inputs):
                 form: Hashable = value.op, value.type, tuple(number for number, _ in inputs)
             else:
-                form, depth = (value.op == "constant", value.type), 0
+                form = value.op == "constant", value.type
+                depth = 0
             self._forms[value] = self._numbered_forms.setdefault(form, len(self._numbered_forms)), depth
         return self._forms[root]
-
-    lane_ops: frozenset[str] = frozenset()
-    """Further ops without facts that take a matrix."""
 
     def _in_lanes(self, values: Sequence[Value]) -> Tensor:
         """Several values of one form, as a matrix with a row for each."""
@@ -165,11 +165,11 @@ class TensorProgram(ABC):
         if value.axis is value and axis is not None:
             raise TypeError("An item cannot have a list of its own.")
         broadcasts = value.op in ON_ARRAYS and any(source.op != "constant" for source in value.inputs)
-        scalars = [broadcasts and source.op == "constant" for source in value.inputs]
-        pairs = zip(value.inputs, scalars, strict=True)
-        return self._applied(
-            value, [self.tensor(one) if is_scalar else self.full(one, axis) for one, is_scalar in pairs]
-        )
+        tensors = [
+            self.tensor(source) if broadcasts and source.op == "constant" else self.full(source, axis)
+            for source in value.inputs
+        ]
+        return self._applied(value, tensors)
 
     def _applied(self, value: Value, tensors: Sequence[Tensor]) -> Tensor:
         if value.op in ON_ARRAYS:
@@ -179,9 +179,8 @@ class TensorProgram(ABC):
     # Short names
 
     def whole(self, op: str, *operands: Any) -> Tensor:
-        return self.elementwise(
-            op, "int", *(self.constant(one, "int") if isinstance(one, int) else one for one in operands)
-        )
+        tensors = [self.constant(one, "int") if isinstance(one, int) else one for one in operands]
+        return self.elementwise(op, "int", *tensors)
 
     def gather(self, tensor: Tensor, positions: Tensor) -> Tensor:
         return self.primitive("gather", tensor, positions)
@@ -202,9 +201,8 @@ class TensorProgram(ABC):
         return self.primitive("expand", self.constant(1, "int"), size)
 
     def _with_owners(self, value: Value, owners: Tensor) -> None:
-        self.new_list(
-            value, self.primitive("segment", self._ones(self.size(owners)), owners, self.rows, "int", "add"), owners
-        )
+        counts = self.primitive("segment", self._ones(self.size(owners)), owners, self.rows, "int", "add")
+        self.new_list(value, counts, owners)
 
     def _regular(self, value: Value, width: int) -> None:
         owners = self.whole("floor_divide", self.range(self.whole("multiply", self.rows, width)), max(width, 1))
@@ -269,7 +267,8 @@ class TensorProgram(ABC):
         axis = self.axis(items)
         if at.op == "constant" and 0 <= at.facts[0] < (axis.width or 0):
             return self.primitive("column", self.tensor(items), axis.width, at.facts[0])
-        starts, counts = axis.starts, axis.counts
+        starts = axis.starts
+        counts = axis.counts
         if at.axis is not None:
             starts, counts = (self.gather(part, self.axis(at).owners) for part in (starts, counts))
         return self._picked(items, starts, counts, self.tensor(at), value.facts[0])
@@ -290,9 +289,8 @@ class TensorProgram(ABC):
         return self.whole("floor_mod", cells, width)
 
     def _op_totals_by(self, _: Value, amounts: Value, distinct: Value) -> Tensor:
-        return self.primitive(
-            "segment", self.tensor(amounts), self._inverses[distinct], self.axis(distinct).size, "float", "add"
-        )
+        size = self.axis(distinct).size
+        return self.primitive("segment", self.tensor(amounts), self._inverses[distinct], size, "float", "add")
 
     def _op_with_zeros(self, value: Value, columns: Value, values: Value) -> Tensor:
         [width] = value.facts

@@ -153,9 +153,8 @@ class FeatureSpec(Spec):
         if default is not None:
             kind = transformer.steps[0].kind(None)
             kind.fill(kind.read([None]), default)  # Refuses a default that does not suit.
-        return self._of(
-            [*self._entries, Entry(name, source, transformer.steps, required, default, write)], self._crosses
-        )
+        entry = Entry(name, source, transformer.steps, required, default, write)
+        return self._of([*self._entries, entry], self._crosses)
 
     def cross(self, pair: Sequence[str], operation: str | Callable[[float, float], float] = "product") -> "FeatureSpec":
         """Cross two of this spec's transformers, given by name, as in `cross(("age", "country"))`.
@@ -194,7 +193,8 @@ class FeatureSpec(Spec):
         names = {entry.name for entry in self._entries if keep(_as_declared(entry))}
         needed = set(names)
         for entry in reversed(in_order_of_use(self._entries)):
-            needed.update(entry.source.outputs if entry.name in needed else ())
+            if entry.name in needed:
+                needed.update(entry.source.outputs)
         stay = (entry for entry in self._entries if entry.name in needed)
         entries = [entry if entry.name in names else entry._replace(written=False) for entry in stay]
         return self._of(entries, [cross for cross in self._crosses if {cross.left, cross.right} <= names])
@@ -215,9 +215,8 @@ class MultiFeatureSpec(Spec):
 
     @property
     def plan(self) -> Plan:
-        return compile_plan(
-            [Declared(name, spec._entries, spec._crosses) for name, spec in self._specs], multi_spec=True
-        )
+        declared = [Declared(name, spec._entries, spec._crosses) for name, spec in self._specs]
+        return compile_plan(declared, multi_spec=True)
 
     def __repr__(self) -> str:
         return f"MultiFeatureSpec({', '.join(repr(spec) for _, spec in self._specs)})"

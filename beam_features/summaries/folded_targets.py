@@ -12,7 +12,7 @@ from beam_features.summaries.summary import Summary
 
 @dataclass(frozen=True)
 class FoldedTargets(Summary):
-    """Which way is right shows only once all rows have been seen."""
+    """A row's fold goes by its values or by its place. Only all rows show which is right, so both are kept."""
 
     by_values: KeyedMoments
     by_place: KeyedMoments

@@ -40,7 +40,7 @@ class FrequentLabels(Summary):
         self._counts = Counts.of(pa.nulls(0, pa.binary()))
         self._shortfall = 0
         self._pruned: Distinct | None = None
-        """Of every label that was there when some were pruned."""
+        """A sketch of every label that was listed when some were pruned."""
 
     @classmethod
     def of(cls, labels: pa.Array, limit: int) -> "FrequentLabels":
@@ -86,7 +86,7 @@ class FrequentLabels(Summary):
 
     @property
     def sketch(self) -> Distinct:
-        """Of all labels, listed or not."""
+        """A sketch of all labels, listed or not."""
         listed = Distinct.of(self._counts.items()[0])
         return listed if self._pruned is None else listed.merge(self._pruned)
 

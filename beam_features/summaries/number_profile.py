@@ -19,7 +19,7 @@ _MOST_LOOSE_BATCHES = 256
 
 @dataclass(frozen=True)
 class Figures:
-    """Infinite values are in none of them but `infinite`."""
+    """What is known of some numbers. Infinite ones count only in `infinite`."""
 
     points: Quantiles = field(default_factory=Quantiles)
     moments: Moments = field(default_factory=Moments)
@@ -27,7 +27,7 @@ class Figures:
     infinite: int = 0
     fractional: bool = False
     thinned: Distinct | None = None
-    """Of all values, once the points no longer hold each of them."""
+    """A sketch of all values, once the points no longer hold each of them."""
 
     @classmethod
     def of(cls, column: Numbers) -> "Figures":

@@ -12,9 +12,9 @@ from beam_features.summaries.summary import Summary
 @dataclass(frozen=True)
 class Shapes(Summary):
     sizes: tuple[int, ...] | None = ()
-    """Of each axis of the deepest value, or `VARIES`. None if there was no value."""
+    """The size of each axis of the deepest value, or `VARIES`. None if there was no value."""
     least_rank: int = MOST_AXES
-    """Of the values that have items: an empty list suits any depth."""
+    """The fewest axes among the values that have items: an empty list suits any depth."""
     stated: bool = False
     """Whether the type of some value has a shape."""
     items: int = 0

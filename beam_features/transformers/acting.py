@@ -87,8 +87,7 @@ class PerItem:
         shape = self.inner.describe(state)
         width = shape.width if isinstance(shape, Floats) and not shape.sparse else 1
         values = _one_for_each(block, shape, width, type(self.inner).__name__)
-        rows = owners(column.offsets) if block.rejected else column.offsets[:0]
-        notes = tuple(_on_rows(note, rows) for note in block.rejected)
+        notes = tuple(_on_rows(note, owners(column.offsets)) for note in block.rejected)
         return Block(values, column.offsets * width, None, ~column.missing, notes)
 
     def ops(self, *arguments: Any) -> Items:
@@ -99,10 +98,11 @@ class PerItem:
         return Items(column.along, result.columns if isinstance(result, Hot) else result, column.missing)
 
     def _for_each_item(self, others: Sequence[Any], column: Lists) -> list[Any]:
-        rows = owners(column.offsets) if others else column.offsets[:0]
-        # Whichever of them a run reads come first among those of the fit.
-        kinds = self.inner.other_columns(True)
-        pairs = zip(kinds, others, strict=False)
+        if not others:
+            return []
+        rows = owners(column.offsets)
+        # The columns that any run reads are the first of those that the fit reads.
+        pairs = zip(self.inner.other_columns(True), others, strict=False)
         return [
             values[rows] if isinstance(name, RowHash) else kind.take(values, rows) for (name, kind), values in pairs
         ]
@@ -118,7 +118,7 @@ def _one_for_each(block: Block, shape: Shape, width: int, class_name: str) -> An
         return values
     if isinstance(values, pa.Array):
         return values.take(pa.array(offsets_of(counts)[:-1], mask=counts == 0)).fill_null(b"")
-    is_whole = values.dtype.kind == "i" and not (isinstance(shape, Floats) and not shape.sparse)
+    is_whole = values.dtype.kind == "i" and (isinstance(shape, Typed) or shape.sparse)
     filled = np.full((len(block), width), -1 if is_whole else np.nan)
     filled[counts > 0] = values.reshape(-1, width)
     return filled.ravel()

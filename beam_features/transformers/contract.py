@@ -72,18 +72,18 @@ class Transformer(ABC, Generic[State]):
     def __post_init__(self) -> None:
         cls = type(self)
         require(cls.apply is not Transformer.apply or has_ops(cls), f"{cls.__name__} needs the method apply, or ops.")
-        for parameter, annotation in field_types(type(self)).items():
+        for parameter, annotation in field_types(cls).items():
             value = getattr(self, parameter)
-            require(value is not MANDATORY, f"{type(self).__name__} needs {parameter}.", option=parameter)
+            require(value is not MANDATORY, f"{cls.__name__} needs {parameter}.", option=parameter)
             try:
                 object.__setattr__(self, parameter, from_plain(annotation, to_plain(value)))
             except MismatchError as error:
-                raise UsageError(f"{type(self).__name__}, {parameter}: {error}", option=parameter) from None
-        require(self.name != "", f"{type(self).__name__}: the name must not be empty.", option="name")
+                raise UsageError(f"{cls.__name__}, {parameter}: {error}", option=parameter) from None
+        require(self.name != "", f"{cls.__name__}: the name must not be empty.", option="name")
         try:
             self.validate()
         except UsageError as error:
-            raise UsageError(f"{type(self).__name__}: {error}", option=error.option) from None
+            raise UsageError(f"{cls.__name__}: {error}", option=error.option) from None
 
     def validate(self) -> None:
         """Raise a UsageError if the parameters do not make sense. Their types are already checked."""
@@ -198,7 +198,7 @@ def class_name(cls: type[Transformer[Any]]) -> str:
 
 
 def is_built_in(name: str) -> bool:
-    """Of a name that `class_name` gave."""
+    """Whether a name that `class_name` gave is that of one of this package's transformers."""
     return "." not in name
 
 

@@ -11,6 +11,7 @@ from beam_features import ops
 from beam_features._kernel import hashes
 from beam_features.errors import require
 from beam_features.kinds import LABEL, LABELS, WEIGHTED_LABELS, Kind, Lists
+from beam_features.kinds.raw import nulls_of
 from beam_features.offsets import Indices, Numbers, owners
 from beam_features.ops import Hot, Items, Nullable, Value
 from beam_features.ops.texts import scala_hash
@@ -75,7 +76,7 @@ class HashEncoder(MayBeDense, Transformer[Width]):
         hashes.scala_hash(labels, buckets)
         buckets -= buckets // width * width  # In numpy, // is much faster than %.
         if labels.null_count:
-            buckets[labels.is_null().to_numpy(zero_copy_only=False)] = -1
+            buckets[nulls_of(labels)] = -1
         return buckets
 
     def _n_hot(self, column: Lists, labels: pa.Array, state: Width, weights: Numbers | None = None) -> Block:

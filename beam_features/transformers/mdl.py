@@ -109,7 +109,7 @@ class MDL(MayBeDense, Transformer[Cuts]):
         """The candidate to cut an interval after, if any is worth its cost."""
         if not len(owner) or not owner[-1]:
             return None
-        # Each has three rows: below a candidate, above it, and the whole interval.
+        # Each of these arrays has three rows: below a candidate, above it, and the whole interval.
         sizes, disorder, kinds = np.zeros((3, 3, owner[-1] + 1))
         for label in np.flatnonzero(np.bincount(classes)):
             below = np.bincount(owner, counts * (classes == label)).cumsum()

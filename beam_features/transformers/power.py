@@ -52,9 +52,8 @@ class PowerTransform(Transformer[Power]):
     def refuse(self, column: Value, fitting: bool) -> tuple[Value, str] | None:
         infinite = ops.is_inf(column)
         if self.method == "box-cox":
-            return infinite | (column <= 0), Cause(
-                "is not positive and finite, as Box-Cox needs", 'See method="yeo-johnson"'
-            )
+            cause = Cause("is not positive and finite, as Box-Cox needs", 'See method="yeo-johnson"')
+            return infinite | (column <= 0), cause
         return infinite, IS_INFINITE
 
     def summarize(self, column: Numbers) -> Centroids:
@@ -92,12 +91,12 @@ class PowerTransform(Transformer[Power]):
 
     def ops(self, column: Value, state: Power) -> Value:
         if self.method == "box-cox":
-            curved = _bent(ops.log(column) - state.centre, state.power)
+            curved = _bend_in_ops(ops.log(column) - state.centre, state.power)
         else:
             side, power, centre = _mirrored(state.power, state.centre)
             size = ops.log1p(abs(column))
-            far = float(_bend(-centre, power)) - _bent(size, 2 - power) * float(np.exp(-power * centre))
-            curved = ops.where(column * side < 0, far, _bent(size - centre, power)) * side
+            far = float(_bend(-centre, power)) - _bend_in_ops(size, 2 - power) * float(np.exp(-power * centre))
+            curved = ops.where(column * side < 0, far, _bend_in_ops(size - centre, power)) * side
         return (curved - state.mean) / (state.deviation or 1.0)
 
     def inverse(self, values: ArrayLike, state: Power) -> Numbers:
@@ -136,7 +135,7 @@ def _bend(logs: Numbers | float, power: float) -> Numbers:
     return np.asarray(np.expm1(power * logs) / power if power else logs)
 
 
-def _bent(logs: Value, power: float) -> Value:
+def _bend_in_ops(logs: Value, power: float) -> Value:
     return ops.expm1(logs * power) / power if power else logs
 
 

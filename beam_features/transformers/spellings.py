@@ -44,7 +44,7 @@ def _replacing(pattern: str, replacement: str, suspect: str) -> _Cleaning:
 
 
 def _decomposed(texts: pa.Array) -> pa.Array:
-    """It joins the same texts as composing does, which some releases of Arrow cannot do."""
+    """NFD makes the same texts equal as NFC does, and some releases of Arrow cannot compose."""
     return _changed(texts, pc.invert(pc.string_is_ascii(texts)), lambda some: pc.utf8_normalize(some, "NFD"))
 
 
@@ -112,7 +112,7 @@ def _cleaned_hashes(texts: pa.Array) -> Hashes:
 
 
 def spellings_among(labels: pa.Array) -> Spellings | None:
-    """Of distinct labels. None if none look alike, or if they are not text."""
+    """The spellings among distinct labels. None if no two look alike, or if they are not text."""
     groups = _groups(labels)
     if groups is None:
         return None
@@ -132,7 +132,7 @@ def spellings_among(labels: pa.Array) -> Spellings | None:
 
 
 def _are_plain(texts: pa.Array) -> bool:
-    """As most ids are, of which there may be millions. No cleaning would change them."""
+    """Whether no cleaning could change these texts. That holds for most ids, of which there may be millions."""
     data = pa.concat_arrays([texts]).buffers()[2]
     return data is None or not data.to_pybytes().translate(None, b"abcdefghijklmnopqrstuvwxyz0123456789_-")
 

@@ -10,9 +10,8 @@ import pyarrow as pa
 
 from beam_features import files, ops
 from beam_features.errors import require
-from beam_features.kinds import LABEL, Kind, Lists, Notation, OneOrMany
+from beam_features.kinds import LABEL, Kind, ListOf, Lists, Notation, OneOrMany
 from beam_features.kinds.labels import labels_like
-from beam_features.kinds.lists import ListOf
 from beam_features.offsets import Indices, Mask, offsets_of
 from beam_features.ops import Items, Nullable, Value
 from beam_features.ops.lists import joined

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 WIDEST = 2**31 - 1
 MOST_BUCKETS = 1_000_000
-"""That a fit by quantiles makes."""
+"""The most buckets that a fit by quantiles makes."""
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def words_of(text: Nullable, *, lowercase: bool, min_length: int, marks: bool) -
 
 
 def runs_of(words: Items, shortest: int, longest: int, separator: str) -> Items:
-    """Of words that are all there. The shorter runs come first."""
+    """Each row's runs of adjacent words, the shorter ones first. No word may be missing."""
     at = ops.position(words.along)
     run = words.values.value
     runs = []
