@@ -69,6 +69,11 @@ def rewrite(text: Value, pattern: str, replacement: str | bytes, *, once: bool =
     return make("rewrite", "text", text, facts=(pattern, replacement, once))
 
 
+def replaced(text: Value, mark: str, by: str) -> Value:
+    """With `by` in place of every such punctuation mark. Unlike `rewrite`, ONNX can run it."""
+    return make("replaced", "text", text, facts=(mark, by))
+
+
 def before(text: Value, mark: str) -> Value:
     """All that precedes the first such mark."""
     return make("before", "text", text, facts=(mark,))

@@ -11,7 +11,7 @@ from beam_features.kinds import LABEL, Notation
 from beam_features.ops import Items, Value
 from beam_features.ops.graph import make
 from beam_features.ops.numbers import checked, of_floats
-from beam_features.ops.texts import code_points, lookup, matches
+from beam_features.ops.texts import code_points, lookup, matches, rewrite
 
 _atan = of_floats("atan")
 _atan2 = of_floats("atan2")
@@ -140,5 +140,6 @@ EXPANSIONS: dict[str, Callable[..., Value]] = {
     "cosh": _cosh,
     "bucketize": _bucketize,
     "unpadded": _unpadded,
+    "replaced": lambda text, mark, by: rewrite(text, f"[{mark}]", by),
 }
 """Each takes the op's inputs, then its facts."""

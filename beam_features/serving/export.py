@@ -136,10 +136,10 @@ class _Attempt:
         names = {value.facts[0] for value in needed if value.op == "input"}
         traced = list(self._source.inputs.values())
         inputs = [one for one in traced if not names.isdisjoint(one.tensors)] or traced[:1]
-        for name, count in Counter(name for one in inputs for name in one.tensors).items():
-            require(
-                count == 1, f'The column "{name}" has the name that an export gives to a part of another. Rename it.'
-            )
+        counts = Counter(name for one in inputs for name in one.tensors)
+        twice = next((name for name, count in counts.items() if count > 1), None)
+        problem = f'The column "{twice}" has the name that an export gives to a part of another. Rename it.'
+        require(twice is None, problem)
         return inputs
 
     def _reason_against(self, name: str) -> str | None:

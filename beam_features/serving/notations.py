@@ -8,7 +8,7 @@ from beam_features.ops import Nullable, Value
 from beam_features.ops.calendar import SECOND, Date, is_date, micros_of
 from beam_features.ops.decimals import whole_in
 from beam_features.ops.numbers import any_of
-from beam_features.ops.texts import ascii_lower, digits, matches, parsed_float, rewrite
+from beam_features.ops.texts import ascii_lower, digits, matches, parsed_float, replaced, rewrite
 
 SPACES = r"[\t-\r\x1c-\x20\x85\pZ]+"
 
@@ -34,9 +34,9 @@ def numeral_in(text: Value, notation: Notation) -> Nullable:
     plain = ops.constant("0")
     found = []
     for decimal, thousands in reversed(readings):
-        written = rewrite(text, f"[{thousands}]", "") if thousands else text
+        written = replaced(text, thousands, "") if thousands else text
         found.append(matches(text, numbers.grammar(decimal, thousands).pattern))
-        plain = ops.where(found[-1], written if decimal == "." else rewrite(written, ",", "."), plain)
+        plain = ops.where(found[-1], written if decimal == "." else replaced(written, ",", "."), plain)
     is_ambiguous = matches(text, numbers.AMBIGUOUS.pattern) & (notation.decimal is None)
     return Nullable(plain, ~any_of(found) | is_ambiguous)
 

@@ -141,6 +141,8 @@ class _Program(TensorProgram):
                 return first
             case "before":
                 return self._first_piece(first, delimiter=facts[0], maxsplit=1)
+            case "replaced":
+                return self._replaced(first, *facts)
             case "without_spaces":
                 return self._first_piece(first, maxsplit=0)
             case "atan_in_32_bits":
@@ -204,10 +206,30 @@ class _Program(TensorProgram):
         attributes = {"keys_strings": list(ids), "values_int64s": list(ids.values()), "default_int64": unseen}
         return self.node("LabelEncoder", texts, domain=_ML, **attributes)
 
+    def _split(self, texts: str, **attributes: Any) -> list[str]:
+        """Each text's pieces, padded with "", and their count. An added last row keeps the matrix from being empty."""
+        extended = self.primitive("concat", [texts, self.constant(["x"], "text")])
+        return self._node("StringSplit", [extended], 2, **attributes)
+
     def _first_piece(self, texts: str, **attributes: Any) -> str:
-        """One more text keeps the pieces from having no column."""
-        pieces, _ = self._node(
-            "StringSplit", [self.primitive("concat", [texts, self.constant(["x"], "text")])], 2, **attributes
-        )
+        pieces, _ = self._split(texts, **attributes)
         firsts = self.node("Gather", pieces, self.constant(0, "int"), axis=1)
         return str(self.gather(firsts, self.range(self.size(texts))))
+
+    def _replaced(self, texts: str, mark: str, by: str) -> str:
+        """ONNX cannot replace text, so this splits at the mark and joins the pieces again."""
+        pieces, counts = self._split(texts, delimiter=mark)
+        marks = self.primitive("reshape", self.whole("subtract", counts, 1), [-1, 1])
+        is_followed = self.whole("less", self.range(self.primitive("size", pieces, 1)), marks)
+        ends = self.node("Where", is_followed, self.constant(by, "text"), self.constant("", "text"))
+        joined = self._joined_rows(self.node("StringConcat", pieces, ends))
+        return str(self.gather(joined, self.range(self.size(texts))))
+
+    def _joined_rows(self, matrix: str) -> str:
+        """The texts of each row, end to end."""
+        names = [f"{self._prefix}/{len(self.nodes)}/{role}" for role in ("so_far", "column", "joined")]
+        so_far, column, joined = (helper.make_tensor_value_info(name, TensorProto.STRING, None) for name in names)
+        step = helper.make_node("StringConcat", [so_far.name, column.name], [joined.name])
+        body = helper.make_graph([step], "join", [so_far, column], [joined])
+        blanks = self.primitive("expand", self.constant("", "text"), self.size(matrix))
+        return self.node("Scan", blanks, matrix, body=body, num_scan_inputs=1, scan_input_axes=[1])

@@ -74,9 +74,8 @@ class Preprocessing(tf.Module):
         shown = _lists_shown(model, export)
         if shown is not None and shown != export.list_form:
             sign = "has a ragged input" if shown == "ragged" else "masks the id 0 in a list"
-            require(
-                not self._functions.is_form_named, f'The model {sign}. Export with lists="{shown}".', option="lists"
-            )
+            problem = f'The model {sign}. Export with lists="{shown}".'
+            require(not self._functions.is_form_named, problem, option="lists")
             Preprocessing(exported(export.plan, TENSORFLOW, shown), is_form_named=True).save(path, model)
             return
         root = tf.Module()

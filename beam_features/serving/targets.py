@@ -28,7 +28,7 @@ ONNX_OPERATORS = {
 
 _IN_BOTH = STRUCTURAL_OPS | {"take", "lookup", "among", "matches", "join", "before", "digits", "parsed"}
 _IN_ONNX = _IN_BOTH | {*ONNX_OPERATORS, "to_float", "to_int", "to_float32", "remainder", "floor_divide"}
-_IN_ONNX |= {"without_spaces", "atan_in_32_bits"}
+_IN_ONNX |= {"without_spaces", "replaced", "atan_in_32_bits"}
 _IN_TENSORFLOW = _IN_BOTH | (ON_ARRAYS.keys() - {"log2", "log10", "cbrt"})
 _IN_TENSORFLOW |= {"bucketize", "hash_bucket", "cross_bucket", "scala_hash", "rewrite", "unpadded", "ascii_lower"}
 _IN_TENSORFLOW |= {

@@ -66,7 +66,7 @@ class TensorProgram(ABC):
 
     @abstractmethod
     def other(self, value: Value, *tensors: Tensor) -> Tensor:
-        """An op that is neither elementwise nor structural. Its first tensor has an element for each of the result's."""
+        """An op that is not elementwise or structural. Its first tensor has an element for each of the result's."""
 
     @abstractmethod
     def primitive(self, name: str, *arguments: Any) -> Any:

@@ -170,3 +170,21 @@ def of_stated_type(name):
     rule = Notation(type=name, trim=True, null_values=("", "-999"))
     fitted = bf.FittedSpec(replace(plan, learned=replace(plan.learned, columns={"x": rule})))
     return Subject(name, fitted, [{"x": value} for value in STATED[name]])
+
+
+def of_marked_numbers(decimal, thousands):
+    """Labels whose null value is a number. The marks are settled since an expression reads the column too."""
+    point = decimal or ","
+    group = thousands[:1]
+    nulls = ["-1234567", f"-1234567{point}00", f"-1234567{point}", f"-1{point}234567e6"]
+    nulls.append(f"-1{group}234{group}567{point}0")
+    labels = ["a", f"1{point}5", f"-1234567{point}5", "-01234567", "a, b. c", ",", "..", f"{point}5"]
+    spec = bf.FeatureSpec().optional("x", bf.Vocabulary()).optional(bf.Sql("x IS NULL"), bf.Identity("gap"))
+    plan = fit(spec, [{"x": label} for label in labels]).plan
+    rule = Notation(decimal, thousands, trim=True, null_values=("", "-1234567"))
+    fitted = bf.FittedSpec(replace(plan, learned=replace(plan.learned, columns={"x": rule})))
+    return Subject(f"x in {rule}", fitted, [{"x": value} for value in [*nulls, *labels, None]])
+
+
+def marked_numbers():
+    return [of_marked_numbers(*marks) for marks in [(",", ""), (",", "."), (".", ","), (",", " '"), (None, "")]]

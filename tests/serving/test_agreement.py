@@ -15,12 +15,14 @@ from tests.serving import subjects
 from tests.serving.requests import assert_same_batch, differences, is_expressible, same, tensors_of
 from tests.serving.runtimes import OnnxRuntime, TensorFlowRuntime
 
-GROUPS = ["flat", "vector", "shops", "column types", *subjects.generating.FORMS]
+GROUPS = ["flat", "vector", "shops", "column types", "marks", *subjects.generating.FORMS]
 
 
 def subjects_in(group):
     if group == "column types":
         return list(map(subjects.of_stated_type, subjects.STATED))
+    if group == "marks":
+        return subjects.marked_numbers()
     if group == "shops":
         return subjects.shops()
     if group in ("flat", "vector"):

@@ -7,6 +7,7 @@ import beam_features as bf
 from beam_features.cli import main
 from beam_features.serving.export import exported
 from beam_features.serving.targets import ONNX, TENSORFLOW
+from tests.serving import subjects
 from tests.serving.test_requests import Doubled
 
 ROWS = [{"a": "x y", "n": 1.5}]
@@ -61,6 +62,12 @@ def test_the_inputs_say_missing_in_the_simplest_way_that_they_can():
         "id_present": ("bool", 1),
         "sure": ("int64", 1),
     }
+
+
+def test_onnx_finds_a_numeric_null_value_under_any_decimal_and_thousands_marks():
+    for _, fitted, rows in subjects.marked_numbers():
+        assert fitted.transform(rows)["gap"].to_pylist() == [1] * 5 + [0] * 8 + [1]
+        assert exported(fitted.plan, ONNX).tensors == {"x": ("string", 1)}
 
 
 def test_two_inputs_never_share_a_name():
