@@ -12,9 +12,8 @@ from beam_features.ops import Value
 from beam_features.ops.graph import ValueType
 from beam_features.ops.texts import ids_by_label
 from beam_features.parsing.described import free_key
-from beam_features.plan.plan import Plan
-from beam_features.serving.export import Export, ExportedLists, exported
-from beam_features.serving.targets import ONNX, ONNX_OPERATORS
+from beam_features.serving.export import Export
+from beam_features.serving.targets import ONNX_OPERATORS
 from beam_features.serving.tensors import DTYPES, TensorProgram
 
 OPSET = 20
@@ -28,8 +27,7 @@ OUTPUT_PREFIX = "features/"
 """For an output that has the name of an input: in ONNX, no two tensors may share one."""
 
 
-def onnx_model(plan: Plan, lists: ExportedLists) -> onnx.ModelProto:
-    export = exported(plan, ONNX, lists)
+def onnx_model(export: Export) -> onnx.ModelProto:
     program = _Program(export)
     tensors = program.outputs()
     causes: list[str] = []
@@ -41,14 +39,8 @@ def onnx_model(plan: Plan, lists: ExportedLists) -> onnx.ModelProto:
     for key, value in export.outputs.items():
         name = free_key(OUTPUT_PREFIX + key, export.tensors) if key in export.tensors else key
         program.nodes.append(helper.make_node("Identity", [tensors[key]], [name]))
-        shape = ["rows", *(value.facts[2] or [f"{key}_length"])] if value.op == "padded" else ["rows"]
-        if value.op == "all_items":
-            shape = [f"{key}_count"]
-        outputs.append(
-            helper.make_tensor_value_info(
-                name, TensorProto.FLOAT if value.type == "float" else _TYPES[value.type], shape
-            )
-        )
+        dtype = TensorProto.FLOAT if value.type == "float" else _TYPES[value.type]
+        outputs.append(helper.make_tensor_value_info(name, dtype, _shape_of(key, value)))
     inputs = [
         helper.make_tensor_value_info(name, _INPUT_TYPES[dtype], ["rows", f"{name}_width"][:rank])
         for name, (dtype, rank) in export.tensors.items()
@@ -62,12 +54,19 @@ def onnx_model(plan: Plan, lists: ExportedLists) -> onnx.ModelProto:
         producer_version=version("beam-features"),
     )
     facts = {f"bad row {number}": cause for number, cause in enumerate(causes, 1)}
-    helper.set_model_props(model, facts | ({"lists": lists} if export.lists else {}))
+    helper.set_model_props(model, facts | ({"lists": export.list_form} if export.lists else {}))
     return model
 
 
+def _shape_of(key: str, output: Value) -> list[str | int]:
+    if output.op == "padded":
+        _, _, shape = output.facts
+        return ["rows", *(shape or [f"{key}_length"])]
+    return [f"{key}_count"] if output.op == "all_items" else ["rows"]
+
+
 class _Program(TensorProgram):
-    """A tensor is its name."""
+    """Collects the graph's nodes and constants. A tensor is represented by its name."""
 
     def __init__(self, export: Export) -> None:
         self.nodes: list[onnx.NodeProto] = []
@@ -115,11 +114,9 @@ class _Program(TensorProgram):
             # onnxruntime's own remainder of whole numbers passes through a float. Div rounds towards zero.
             quotient = self.node("Div", *tensors)
             rest = self.node("Sub", tensors[0], self.node("Mul", quotient, tensors[1]))
-            return (
-                rest
-                if op == "remainder"
-                else self.node("Sub", quotient, self.elementwise("to_int", "bool", self.whole("less", rest, 0)))
-            )
+            if op == "remainder":
+                return rest
+            return self.node("Sub", quotient, self.elementwise("to_int", "bool", self.whole("less", rest, 0)))
         return self.node(ONNX_OPERATORS[op], *tensors)
 
     def other(self, value: Value, *tensors: str) -> str:
@@ -144,6 +141,8 @@ class _Program(TensorProgram):
                 return first
             case "before":
                 return self._first_piece(first, delimiter=facts[0], maxsplit=1)
+            case "replaced":
+                return self._replaced(first, *facts)
             case "without_spaces":
                 return self._first_piece(first, maxsplit=0)
             case "atan_in_32_bits":
@@ -207,10 +206,30 @@ class _Program(TensorProgram):
         attributes = {"keys_strings": list(ids), "values_int64s": list(ids.values()), "default_int64": unseen}
         return self.node("LabelEncoder", texts, domain=_ML, **attributes)
 
+    def _split(self, texts: str, **attributes: Any) -> list[str]:
+        """Each text's pieces, padded with "", and their count. An added last row keeps the matrix from being empty."""
+        extended = self.primitive("concat", [texts, self.constant(["x"], "text")])
+        return self._node("StringSplit", [extended], 2, **attributes)
+
     def _first_piece(self, texts: str, **attributes: Any) -> str:
-        """One more text keeps the pieces from having no column."""
-        pieces, _ = self._node(
-            "StringSplit", [self.primitive("concat", [texts, self.constant(["x"], "text")])], 2, **attributes
-        )
+        pieces, _ = self._split(texts, **attributes)
         firsts = self.node("Gather", pieces, self.constant(0, "int"), axis=1)
         return str(self.gather(firsts, self.range(self.size(texts))))
+
+    def _replaced(self, texts: str, mark: str, by: str) -> str:
+        """ONNX cannot replace text, so this splits at the mark and joins the pieces again."""
+        pieces, counts = self._split(texts, delimiter=mark)
+        marks = self.primitive("reshape", self.whole("subtract", counts, 1), [-1, 1])
+        is_followed = self.whole("less", self.range(self.primitive("size", pieces, 1)), marks)
+        ends = self.node("Where", is_followed, self.constant(by, "text"), self.constant("", "text"))
+        joined = self._joined_rows(self.node("StringConcat", pieces, ends))
+        return str(self.gather(joined, self.range(self.size(texts))))
+
+    def _joined_rows(self, matrix: str) -> str:
+        """The texts of each row, end to end."""
+        names = [f"{self._prefix}/{len(self.nodes)}/{role}" for role in ("so_far", "column", "joined")]
+        so_far, column, joined = (helper.make_tensor_value_info(name, TensorProto.STRING, None) for name in names)
+        step = helper.make_node("StringConcat", [so_far.name, column.name], [joined.name])
+        body = helper.make_graph([step], "join", [so_far, column], [joined])
+        blanks = self.primitive("expand", self.constant("", "text"), self.size(matrix))
+        return self.node("Scan", blanks, matrix, body=body, num_scan_inputs=1, scan_input_axes=[1])
