@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from beam_features import files
 from beam_features.cli import record_options
+from beam_features.cli.terminal import warn
 from beam_features.errors import DataSetExistsError, require
 from beam_features.records.damage import DamagePolicy
 from beam_features.records.framing import frame_records
@@ -80,7 +81,7 @@ def command(
     else:
         for converted in convert(source, target, options, policy):
             for name in converted.left_out:
-                click.echo(f"Warning: the sources differ in {name}, so it is left out.", err=True)
+                warn(f"the sources differ in {name}, so it is left out.")
             click.echo(f"Records written to {converted.folder}: {converted.records:,}.")
     if policy.skipped:
         click.echo(f"Damaged places skipped: {len(policy.skipped):,}.")

@@ -9,11 +9,12 @@ import click
 from beam_features.cli import EXIT_DRIFT, record_options
 from beam_features.cli.subjects import open_pair, open_subject, raw_file_options
 from beam_features.cli.terminal import count_of, say, say_table, warn
+from beam_features.describing.drift import Difference
 from beam_features.errors import require
 from beam_features.plain import to_plain
 from beam_features.quoting import printable
-from beam_features.report.comparison import compare_subjects
-from beam_features.report.drift import THRESHOLD, Difference
+from beam_features.report.comparison import SubjectComparison, compare_subjects
+from beam_features.report.drift import THRESHOLD
 from beam_features.report.subject import Subject
 
 _MOST_LINES = 40
@@ -67,31 +68,11 @@ def command(
         else open_pair(before, after, format, option)
     )
     found = compare_subjects(old, new, ignore, max_record_bytes)
-    features = found.features
-    failed_columns = [one.feature for one in found.columns if one.fails(threshold)]
-    failed_features = [one.feature for one in features.differences if one.fails(threshold)]
-    failed = list(dict.fromkeys([*failed_columns, *failed_features]))
+    failed = _failed([*found.columns, *found.features.differences], threshold)
     if as_json:
-        everything = {"rows": found.rows, "failed": failed, "columns": found.columns, **vars(features)}
-        click.echo(json.dumps(to_plain(everything | {"notes": found.notes}), indent=2))
+        click.echo(json.dumps(to_plain(_json_fields(found, failed)), indent=2))
     else:
-        say(f"Rows: {found.rows[0]:,} → {found.rows[1]:,}")
-        _print_differences("Raw columns", found.columns, threshold)
-        _print_differences("Schema changes", features.schema_changes, threshold)
-        _print_differences("Not compared", features.refused, threshold)
-        # Beside the raw columns, a feature that passes has nothing to add.
-        drifts = [one for one in features.drifts if one.fails(threshold) or not found.columns]
-        _print_differences("Drift of features", drifts, threshold)
-        counts = [(failed_columns, found.columns, "column"), (failed_features, features.differences, "feature")]
-        parts = [
-            f"{f'{len(bad):,} of ' if failed else ''}{count_of(len(every), noun)}"
-            for bad, every, noun in counts
-            if every
-        ]
-        verdict = "Failed:" if failed else "Passed: all"
-        say(f"\n{verdict} {' and '.join(parts) or 'that is not ignored'}, at a threshold of {threshold:g}.")
-        for note in found.notes:
-            warn(note)
+        _print_comparison(found, threshold)
     if failed:
         click.get_current_context().exit(EXIT_DRIFT)
 
@@ -99,6 +80,52 @@ def command(
 def _last_period(subject: Subject) -> tuple[Subject, Subject]:
     require(subject.periods, f"{subject.path} is not a glob of several days. Give B, which is to be held against it.")
     return subject, subject.only(period=subject.periods[-1])
+
+
+def _failed(differences: Sequence[Difference], threshold: float) -> list[str]:
+    return list(dict.fromkeys(one.column for one in differences if one.fails(threshold)))
+
+
+def _json_fields(found: SubjectComparison, failed: Sequence[str]) -> dict[str, object]:
+    def listed(differences: Sequence[Difference]) -> list[dict[str, object]]:
+        return [{"feature": one.column, "drift": one.distance, "detail": one.sentence} for one in differences]
+
+    return {
+        "rows": found.rows,
+        "failed": failed,
+        "columns": listed(found.columns),
+        "schema_changes": listed(found.features.schema_changes),
+        "refused": listed(found.features.refused),
+        "drifts": listed(found.features.drifts),
+        "notes": found.notes,
+    }
+
+
+def _print_comparison(found: SubjectComparison, threshold: float) -> None:
+    features = found.features
+    say(f"Rows: {found.rows[0]:,} → {found.rows[1]:,}")
+    _print_differences("Raw columns", found.columns, threshold)
+    _print_differences("Schema changes", features.schema_changes, threshold)
+    _print_differences("Not compared", features.refused, threshold)
+    # Beside the raw columns, a feature that passes has nothing to add.
+    drifts = [one for one in features.drifts if one.fails(threshold) or not found.columns]
+    _print_differences("Drift of features", drifts, threshold)
+    say(f"\n{_verdict(found, threshold)}, at a threshold of {threshold:g}.")
+    for note in found.notes:
+        warn(note)
+
+
+def _verdict(found: SubjectComparison, threshold: float) -> str:
+    """Beside raw columns the features have no total, since many of them are judged only through their columns."""
+    features = found.features.differences
+    counted = found.columns or features
+    total = count_of(len(counted), "column" if found.columns else "feature")
+    failed = _failed(counted, threshold)
+    if found.columns and (failed_features := _failed(features, threshold)):
+        return f"Failed: {len(failed):,} of {total}, and {count_of(len(failed_features), 'feature')}"
+    if failed:
+        return f"Failed: {len(failed):,} of {total}"
+    return f"Passed: all {total if counted else 'that is not ignored'}"
 
 
 def _print_differences(title: str, differences: Sequence[Difference], threshold: float) -> None:
@@ -109,8 +136,8 @@ def _print_differences(title: str, differences: Sequence[Difference], threshold:
     rows = []
     for difference in shown:
         mark = "!" if difference.fails(threshold) else " "
-        drift = "" if difference.drift is None else f"{difference.drift:.3f}"
-        rows.append([f"{mark} {printable(difference.feature)}", drift, printable(difference.detail)])
+        drift = "" if difference.distance is None else f"{difference.distance:.3f}"
+        rows.append([f"{mark} {printable(difference.column)}", drift, printable(difference.sentence)])
     say_table(rows, indent="")
     if len(differences) > len(shown):
         say(f"  and {len(differences) - len(shown):,} more, which --json lists")

@@ -11,6 +11,7 @@ from beam_features import files
 from beam_features.batch.bad_row import BadRow
 from beam_features.batch.names import near_matches
 from beam_features.batch.part import FileNotations
+from beam_features.cli.durations import SECONDS, share_of_durations
 from beam_features.cli.first_look import look_at
 from beam_features.cli.sampled_column import SampledColumn
 from beam_features.cli.time_columns import epoch_unit, times_of
@@ -27,6 +28,7 @@ from beam_features.kinds.nested import AnyShape, ShapedOf
 from beam_features.kinds.notation import PLAIN
 from beam_features.plan.loading import outline
 from beam_features.plan.settings import parse_settings
+from beam_features.quoting import shown
 from beam_features.readers.file_part import FilePart
 from beam_features.readers.reader import Reader
 from beam_features.report.subject import Subject, SubjectPart, in_order, period_names
@@ -87,7 +89,9 @@ def _read(
         unreadable += len(batch.unreadable)
         examples += batch.unreadable[: _MOST_EXAMPLES - len(examples)]
         guesses |= dict.fromkeys(batch.guesses)
-    return SubjectPart(path, None, None, summary, None, unreadable, examples, list(guesses))
+    durations = [name for name, kind in columns.kinds.items() if kind is SECONDS]
+    guesses |= dict.fromkeys(f"{shown(name)} holds durations or times of day, shown in seconds." for name in durations)
+    return SubjectPart(path, None, None, summary, None, unreadable, examples, list(guesses), durations)
 
 
 def _ways_of(columns: Mapping[str, SampledColumn], like: Subject | None) -> dict[str, _Way]:
@@ -102,7 +106,10 @@ def _ways_of(columns: Mapping[str, SampledColumn], like: Subject | None) -> dict
             ways[same] = _Way(ShapedOf(item) if known[same].lengths else OneOrMany(item), rules.get(same, PLAIN))
             continue
         try:
-            ways[same] = _guess(column, known[same].kind if same in known and known[same].present else None)
+            if like and same in like.parts[-1].durations:
+                ways[same] = _as_seconds(column)
+            else:
+                ways[same] = _guess(column, known[same].kind if same in known and known[same].present else None)
         except InputError:  # Its values are nested, or are dates in an open order.
             ways[same] = _Way(AnyShape(LABEL))
     return ways
@@ -129,7 +136,13 @@ def _guess(column: SampledColumn, wanted: ColumnKind | None) -> _Way:
             return _Way(TIME, Notation(type=f"epoch_{unit}"), is_guess=True)
     if wanted != "label" and (not _are_truths(column) if column.is_numeric else _is_nearly_numeric(column)):
         return _Way(OneOrMany(NUMBER), is_guess=True)
+    if wanted is None and share_of_durations(column) >= 1 - _MOST_STRAY_CELLS:
+        return _as_seconds(column)
     return _Way(OneOrMany(LABEL), Notation(null_values=tuple(column.missing_words)))
+
+
+def _as_seconds(column: SampledColumn) -> _Way:
+    return _Way(SECONDS, Notation(null_values=tuple(column.missing_words)), is_guess=True)
 
 
 def _are_truths(column: SampledColumn) -> bool:

@@ -4,8 +4,9 @@ A distance is a share of the rows or values, from 0 to 1, that has moved beyond 
 the earlier periods explain. Each way in which a column may move has a function here, and the greatest counts.
 """
 
+import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,7 +40,9 @@ _SKETCH_ERROR = 0.05
 
 
 @dataclass(frozen=True)
-class ColumnDrift:
+class Difference:
+    """How a raw column differs from its earlier rows. A feature, as a column of the output, has one too."""
+
     column: str
     distance: float | None
     """From 0 to 1. None if the two cannot be compared."""
@@ -48,14 +51,22 @@ class ColumnDrift:
     moves: bool = False
     """Whether its values are meant to differ between periods, so that only their presence was compared."""
 
+    def fails(self, threshold: float) -> bool:
+        return self.distance is None or self.distance > threshold
+
+
+def worst_first(differences: Iterable[Difference]) -> list[Difference]:
+    """Those that cannot be compared come before all others."""
+    return sorted(differences, key=lambda one: -math.inf if one.distance is None else -one.distance)
+
 
 class _Move(NamedTuple):
     distance: float
     sentence: str
 
 
-def drift(now: InputSummary, earlier: InputSummary) -> list[ColumnDrift]:
-    """Each column of either, the worst first, after those that cannot be compared.
+def drift(now: InputSummary, earlier: InputSummary) -> list[Difference]:
+    """Each column of either, the worst first.
 
     `earlier` is one data set's summary, or the merge of the `as_period` of several.
     """
@@ -69,23 +80,23 @@ def drift(now: InputSummary, earlier: InputSummary) -> list[ColumnDrift]:
         new = now.columns.get(name)
         old = earlier.columns.get(name)
         if not (now.rows and earlier.rows):
-            found.append(ColumnDrift(name, None, f"there are no {'earlier ' if now.rows else ''}rows"))
+            found.append(Difference(name, None, f"there are no {'earlier ' if now.rows else ''}rows"))
         elif new is None or old is None:
-            found.append(ColumnDrift(name, None, "added" if new else "removed"))
+            found.append(Difference(name, None, "added" if new else "removed"))
         else:
             found.append(_column_drift(name, new, old, reasons[name], in_table))
-    return sorted(found, key=lambda one: -2 if one.distance is None else -one.distance)
+    return worst_first(found)
 
 
 def _column_drift(
     name: str, now: ColumnSummary, earlier: ColumnSummary, reason: str | None, in_table: float
-) -> ColumnDrift:
+) -> Difference:
     if not (now.rows and earlier.rows):
-        return ColumnDrift(name, None, "there are no rows")
+        return Difference(name, None, "there are no rows")
     if now.kind != earlier.kind and now.values and earlier.values:
-        return ColumnDrift(name, None, f"was {earlier.kind}s, is {now.kind}s")
+        return Difference(name, None, f"was {earlier.kind}s, is {now.kind}s")
     if now.unreadable and earlier.unreadable and not (now.present or earlier.present):
-        return ColumnDrift(name, None, "none of its values can be read as numbers, times or labels")
+        return Difference(name, None, "none of its values can be read as numbers, times or labels")
     moves: list[_Move] = []
     if not (now.values and earlier.values):
         pass
@@ -100,7 +111,7 @@ def _column_drift(
     moves += _of_lengths(now, earlier)
     moves += _of_presence(now, earlier)
     worst = max(moves, key=lambda move: round(move.distance, 9))  # Of equal ones, the first says it best.
-    return ColumnDrift(name, worst.distance, worst.sentence, moves=reason is not None)
+    return Difference(name, worst.distance, worst.sentence, moves=reason is not None)
 
 
 class _Samples:

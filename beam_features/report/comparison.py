@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from beam_features.describing.description import describe_column
-from beam_features.describing.drift import ColumnDrift, drift
+from beam_features.describing.drift import Difference, drift, worst_first
 from beam_features.describing.summary import InputSummary
 from beam_features.records.damage import MAX_RECORD_BYTES
-from beam_features.report.drift import Comparison, Difference, RawFindings, compare, is_ignored, named
+from beam_features.report.drift import Comparison, RawFindings, compare, is_ignored, named
 from beam_features.report.profile import Profile
 from beam_features.report.subject import Subject
 
@@ -54,9 +54,7 @@ def compare_periods(subject: Subject, ignore: Sequence[str] = ()) -> dict[str, l
         if (summary := subject.only(period=period).summary) is None:
             continue
         if earlier.rows:
-            found[period] = [
-                _as_difference(one) for one in drift(summary, earlier) if not is_ignored(one.column, ignore)
-            ]
+            found[period] = [one for one in drift(summary, earlier) if not is_ignored(one.column, ignore)]
         earlier.merge(summary.as_period())
     return found
 
@@ -72,10 +70,10 @@ def _compare_period(
         now.rows if now and now.columns else sum(profile.rows for profile in new),
     )
     notes = list(_notes(before, after, rows))
-    drifts: list[ColumnDrift] = []
+    drifts: list[Difference] = []
     if earlier is not None and now is not None:
         drifts = _of_columns(now, earlier, before, after, notes)
-    columns = [_as_difference(one) for one in drifts if not is_ignored(one.column, ignore)]
+    columns = [one for one in drifts if not is_ignored(one.column, ignore)]
     features = _NO_FEATURES
     if old and new:
         is_untouched = all(manifest.rows.read is not None for one in (*old, *new) for manifest in one.manifests)
@@ -88,17 +86,21 @@ def _compare_period(
     has_features = bool(old and new) and any(profile.features for profile in (*old, *new))
     if not drifts and not (has_features and min(rows)):
         columns = [Difference("(everything)", None, _why_not_compared(before, after))]
-    if lines := sum(part.unreadable_lines for part in after.parts):
-        was = sum(part.unreadable_lines for part in before.parts)
-        shares = was / max(was + rows[0], 1), lines / (lines + rows[1])
-        detail = f"{was:,} → {lines:,} lines could not be read"
-        columns.append(Difference("(unreadable lines)", max(shares[1] - shares[0], 0.0), detail))
+    columns += _of_unreadable_lines(before, after, rows)
     return SubjectComparison(rows, columns, features, notes)
+
+
+def _of_unreadable_lines(before: Subject, after: Subject, rows: tuple[int, int]) -> Iterator[Difference]:
+    was = sum(part.unreadable_lines for part in before.parts)
+    now = sum(part.unreadable_lines for part in after.parts)
+    if now:
+        rise = now / (now + rows[1]) - was / max(was + rows[0], 1)
+        yield Difference("(unreadable lines)", max(rise, 0.0), f"{was:,} → {now:,} lines could not be read")
 
 
 def _of_columns(
     now: InputSummary, earlier: InputSummary, before: Subject, after: Subject, notes: list[str]
-) -> list[ColumnDrift]:
+) -> list[Difference]:
     found = drift(now, earlier)
     if before.is_raw != after.is_raw:
         read = (now if before.is_raw else earlier).columns
@@ -110,14 +112,14 @@ def _of_columns(
     return found
 
 
-def _is_settled(found: ColumnDrift, now: InputSummary, earlier: InputSummary) -> bool:
+def _is_settled(found: Difference, now: InputSummary, earlier: InputSummary) -> bool:
     if found.distance is None or found.moves:
         return True
     old, new = (describe_column(found.column, one.columns[found.column]) for one in (earlier, now))
     return (old.top, old.missing) == (new.top, new.missing)
 
 
-def _too_few(found: ColumnDrift) -> ColumnDrift:
+def _too_few(found: Difference) -> Difference:
     return replace(found, distance=None, sentence=f"too few rows to tell a change from chance: {found.sentence}")
 
 
@@ -181,13 +183,9 @@ def _split_of(profile: Profile) -> str:
     return next((manifest.split for manifest in profile.manifests), None) or ""
 
 
-def _as_difference(found: ColumnDrift) -> Difference:
-    return Difference(found.column, found.distance, found.sentence)
-
-
 def _in_period(found: SubjectComparison, period: str) -> SubjectComparison:
     def marked(differences: Sequence[Difference]) -> list[Difference]:
-        return [replace(one, detail=f"in {period}: {one.detail}") for one in differences]
+        return [replace(one, sentence=f"in {period}: {one.sentence}") for one in differences]
 
     features = found.features
     features = Comparison(
@@ -199,14 +197,14 @@ def _in_period(found: SubjectComparison, period: str) -> SubjectComparison:
 def _joined(comparisons: Sequence[Comparison]) -> Comparison:
     changes = _worst(one for comparison in comparisons for one in comparison.schema_changes)
     refused = _worst(one for comparison in comparisons for one in comparison.refused)
-    failed = {one.feature for one in (*changes, *refused)}
-    drifts = _worst(one for comparison in comparisons for one in comparison.drifts if one.feature not in failed)
+    failed = {one.column for one in (*changes, *refused)}
+    drifts = _worst(one for comparison in comparisons for one in comparison.drifts if one.column not in failed)
     return Comparison(changes, refused, drifts, [note for comparison in comparisons for note in comparison.notes])
 
 
 def _worst(differences: Iterable[Difference]) -> list[Difference]:
     """For each name, the one that is not compared or else the greatest. They come in that order."""
     worst: dict[str, Difference] = {}
-    for one in sorted(differences, key=lambda one: -2 if one.drift is None else -one.drift):
-        worst.setdefault(one.feature, one)
+    for one in worst_first(differences):
+        worst.setdefault(one.column, one)
     return list(worst.values())

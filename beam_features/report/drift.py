@@ -8,6 +8,7 @@ import numpy as np
 
 from beam_features.describing.chance import NO_CHANCE, Sizes, change, rise
 from beam_features.describing.description import number_text
+from beam_features.describing.drift import Difference, worst_first
 from beam_features.records.columns import FeatureKind
 from beam_features.report.feature import FeatureProfile
 from beam_features.report.fits import FeatureFit, fits_of
@@ -17,18 +18,6 @@ from beam_features.statistics.distribution import Distribution
 THRESHOLD = 0.1
 _SAME_SETTINGS = "Run both with the same --settings."
 _MOST_NAMED = 5
-
-
-@dataclass(frozen=True)
-class Difference:
-    """How one feature or raw column differs. It has a drift, from 0 to 1, or a reason why it cannot be compared."""
-
-    feature: str
-    drift: float | None
-    detail: str
-
-    def fails(self, threshold: float) -> bool:
-        return self.drift is None or self.drift > threshold
 
 
 @dataclass(frozen=True)
@@ -96,13 +85,12 @@ def compare(
             moves = fit is not None and (fit.is_part_of_date or any(one in raw.moving for one in fit.columns))
             distance, detail = max(pair.distances(moves=moves), key=lambda found: round(found[0], 6))
             drifts.append(Difference(name, round(distance, 6), detail))
-    drifts.sort(key=lambda difference: -(difference.drift or 0))
     notes = []
     if bool(before.recipes.all) != bool(after.recipes.all):
         notes.append("Only one of the two has settings, so nothing shows that their ids stand for the same values.")
     if left_to_raw:
         notes.append(f"Each has its own fit, so only the raw columns are compared for: {named(left_to_raw)}.")
-    return Comparison(changes, refused, drifts, notes)
+    return Comparison(changes, refused, worst_first(drifts), notes)
 
 
 def is_ignored(name: str, ignore: Sequence[str]) -> bool:

@@ -34,6 +34,8 @@ class SubjectPart:
     first_unreadable: Sequence[BadRow] = ()
     guesses: Sequence[str] = ()
     """What the reader worked out about raw files."""
+    durations: Sequence[str] = ()
+    """The columns of raw files whose numbers are the seconds of durations."""
 
 
 @dataclass(frozen=True)

@@ -94,3 +94,25 @@ def test_a_raw_file_that_cannot_be_compared_or_has_lost_a_column_fails(root, tmp
 
 def test_one_path_must_be_a_glob_of_days(root):
     assert command("diff", root / "out/9").exit_code == 2
+
+
+@pytest.mark.parametrize("paths", [["out/*"], ["out/10", "out/11"]])
+def test_the_verdict_counts_the_same_for_a_glob_as_for_two_days(root, paths):
+    assert "Failed: 1 of 3 columns, at a" in command("diff", *(root / path for path in paths)).stdout
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_durations_in_raw_files_are_compared_as_seconds(tmp_path, format):
+    def written(name, waits):
+        path = tmp_path / f"{name}.{format}"
+        getattr(pd.DataFrame({"wait": waits, "zone": 1}), f"to_{format}")(path, index=False)
+        return path
+
+    seconds = pd.Series([*np.arange(-99.5, 300), None], dtype=float)
+    before = written("before", pd.to_timedelta(seconds, unit="s"))
+    found = diff([before, written("hours", pd.to_timedelta(seconds, unit="h"))])
+    assert found["failed"] == ["wait"]
+    assert found["columns"][0]["detail"].startswith("mean 100 → 360,000")
+    assert not diff([before, written("same", pd.to_timedelta(seconds + 1, unit="s"))])["failed"]
+    numbers = written("numbers", seconds)
+    assert diff([before, numbers])["failed"] == diff([numbers, before])["failed"] == ["wait"]

@@ -170,12 +170,12 @@ class _Builder:
         failed = [one for one in map(self._drifts.features.get, written.keys) if one and one.fails(threshold)]
         if not failed:
             return
-        worst = max(failed, key=lambda one: one.drift or 0)
+        worst = max(failed, key=lambda one: one.distance or 0)
         feature = written.feature
         quotes = self._showing.values or bool(feature and feature.distribution and not feature.is_id)
         part = written.card.name
         if self._showing.values and written.derivation and not written.derivation.placed.is_pair:
-            part = written.derivation.placed.names[worst.feature]
+            part = written.derivation.placed.names[worst.column]
         where = f" in the feature {part}" if part != name else " in its feature" if columns else ""
         yield drifting.finding(name, worst, where, quotes=quotes)
 
@@ -186,8 +186,8 @@ class _Builder:
         found += [one for name, by in self._drifts.columns.items() if name not in self._named for one in by.values()]
         for one in found:
             if one.fails(self._showing.threshold):
-                is_named = self._showing.values or one.feature.startswith("(")
-                yield drifting.finding(one.feature if is_named else "(a feature)", one, quotes=self._showing.values)
+                is_named = self._showing.values or one.column.startswith("(")
+                yield drifting.finding(one.column if is_named else "(a feature)", one, quotes=self._showing.values)
 
     def _notes(self) -> Iterator[str]:
         subject = self._subject
