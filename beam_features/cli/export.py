@@ -9,6 +9,7 @@ from beam_features.cli.terminal import count_of, near, say
 from beam_features.errors import DataSetExistsError, require
 from beam_features.quoting import printable
 from beam_features.serving.export import ExportedLists, exported
+from beam_features.serving.frameworks import in_onnx, in_tensorflow
 from beam_features.serving.targets import ONNX, TENSORFLOW
 from beam_features.spec.fitted import FittedSpec
 
@@ -47,9 +48,9 @@ def command(folder: str, target: str, to: str, specs: tuple[str, ...], lists: Ex
     path = files.absolute(target)
     _check_free(path, to, overwrite)
     if to == "onnx":
-        files.replace_bytes(path, fitted.to_onnx(lists=lists).SerializeToString())
+        files.replace_bytes(path, in_onnx(export).SerializeToString())
     else:
-        fitted.to_tensorflow(lists=lists).save(path)
+        in_tensorflow(export).save(path)
     say(f"Wrote {near(path)}, with {count_of(len(export.outputs), 'output')}. Its inputs:")
     for name, (dtype, rank) in export.tensors.items():
         say(f"  {printable(name)}: {dtype} {'[N]' if rank == 1 else '[N, L]'}")
