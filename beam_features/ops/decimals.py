@@ -14,7 +14,7 @@ _ZEROS = np.array(["0" * count for count in range(17)], object)
 
 
 def whole_in(numeral: Value) -> Nullable:
-    """Of digits with or without a sign. Any other text is missing, and so is a number that no int64 holds."""
+    """The number in digits with or without a sign. It is missing for any other text, and beyond int64."""
     is_plain = matches(numeral, r"[+-]?0*\d{1,19}")
     figures = where(is_plain, rewrite(numeral, "^[+-]?0*", ""), "")
     is_negative = matches(numeral, "-.*")

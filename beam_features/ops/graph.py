@@ -5,6 +5,8 @@ from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 
+from beam_features.ops import libm
+
 ValueType = Literal["float", "int", "bool", "text", "object"]
 """Numbers have 64 bits. An object is a Python value, which only a single row can have."""
 Operand: TypeAlias = "Value | float | int | bool | str"
@@ -30,12 +32,14 @@ ON_ARRAYS: dict[str, Callable[..., Any]] = {
     "to_float": lambda values: np.asarray(values, np.float64),
     "to_int": lambda values: np.asarray(values).astype(np.int64),
     "to_float32": lambda values: np.asarray(values, np.float32).astype(np.float64),
-    **{name: getattr(np, name) for name in ("add", "subtract", "multiply", "divide", "floor_divide", "abs", "pow")},
-    **{name: getattr(np, name) for name in ("less", "less_equal", "equal", "floor", "rint", "sqrt", "cbrt", "exp")},
-    **{name: getattr(np, name) for name in ("expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan", "asin")},
-    **{name: getattr(np, name) for name in ("acos", "atan", "atan2", "sinh", "cosh", "tanh")},
+    **{name: getattr(np, name) for name in ("add", "subtract", "multiply", "divide", "floor_divide", "abs")},
+    **{name: getattr(np, name) for name in ("less", "less_equal", "equal", "floor", "rint", "sqrt", "cbrt")},
+    "log": libm.log,
+    "pow": libm.power,
+    **{name: libm.function(name) for name in ("exp", "expm1", "log1p", "log2", "log10", "sin", "cos", "tan")},
+    **{name: libm.function(name) for name in ("asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh")},
 }
-"""The ops on numbers and truth values, as numpy runs them."""
+"""The ops on numbers and truth values, as the engine runs them."""
 
 
 class NoExactWayError(Exception):
@@ -90,11 +94,11 @@ class Value:
         return _arithmetic("divide", other, as_type(self, "float"))
 
     def __floordiv__(self, other: Operand) -> "Value":
-        """Of whole numbers, by a positive one."""
+        """Divides whole numbers by a positive one."""
         return _arithmetic("floor_divide", self, other)
 
     def __mod__(self, other: Operand) -> "Value":
-        """Of whole numbers, by a positive one."""
+        """The remainder of whole numbers, divided by a positive one."""
         return _arithmetic("floor_mod", self, other)
 
     def __neg__(self) -> "Value":

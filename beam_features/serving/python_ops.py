@@ -7,7 +7,9 @@ import math
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import accumulate
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -181,6 +183,8 @@ def _function(value: Value) -> Callable[..., Any]:
             return _to_float32
         case "remainder" if value.type == "int":
             return lambda dividend, divisor: abs(dividend) % abs(divisor) * (-1 if dividend < 0 else 1)
+        case "cbrt":  # Arrow has none, so the engine takes numpy's.
+            return lambda number: float(np.cbrt(number))
         case op if op in ON_ARRAYS:
             return _never_raising(getattr(math, "fmod" if op == "remainder" else op), ON_ARRAYS[op])
     raise NoExactWayError(f"a single row has no op {value.op}")
@@ -193,7 +197,9 @@ def _list_function(value: Value) -> Callable[..., Any] | None:
             return facts[0]  # type: ignore[no-any-return]
         case "total":
             zero = 0.0 if value.type == "float" else 0
-            return (lambda items: max(items, default=0.0)) if facts else lambda items: sum(items, zero)
+            if facts:
+                return lambda items: max(items, default=0.0)
+            return lambda items: reduce(add, items, zero)  # From Python 3.12 on, `sum` rounds in another way.
         case "total_before":
             return lambda items: list(accumulate(items, initial=0))[:-1]
         case "totals_by":
@@ -225,13 +231,13 @@ def _matcher(pattern: str) -> Callable[[str], bool]:
     return lambda text: bool(pc.call_function("match_substring_regex", [pa.scalar(text)], options).as_py())
 
 
-def _never_raising(function: Callable[..., float], by_numpy: Callable[..., Any]) -> Callable[..., float]:
+def _never_raising(function: Callable[..., float], on_arrays: Callable[..., Any]) -> Callable[..., float]:
     def computed(*numbers: float) -> float:
         try:
             return function(*numbers)
         except (ValueError, OverflowError):
             with np.errstate(all="ignore"):
-                return float(by_numpy(*numbers))
+                return float(on_arrays(*numbers))
 
     return computed
 

@@ -60,7 +60,7 @@ class DateParts(Transformer[None]):
         return [ops.where(column.missing, math.nan, values) for values in columns]
 
     def _columns(self, micros: Any) -> list[Any]:
-        """Of an array, or in ops."""
+        """The columns as arrays or as ops, whichever the times are."""
         places = _places_in_cycles(micros, {*self.parts, *self.cyclic})
         columns = [places[part].elapsed + places[part].first for part in self.parts]
         for part in self.cyclic:

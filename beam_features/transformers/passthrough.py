@@ -103,7 +103,7 @@ class PassthroughState:
     is_list: bool
     rounded: bool
     shape: Sizes = ()
-    """Of a tensor, or of a list of lists."""
+    """The sizes of a tensor, or of a list of lists."""
 
     def __post_init__(self) -> None:
         _check_shape(self.shape)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from beam_features import ops
 from beam_features.kinds.cause import Cause
 from beam_features.offsets import Numbers
-from beam_features.ops import Value
+from beam_features.ops import Value, libm
 from beam_features.summaries.centroids import Centroids
 from beam_features.summaries.rounding import is_noise
 from beam_features.transformers.block import Block
@@ -95,7 +95,7 @@ class PowerTransform(Transformer[Power]):
         else:
             side, power, centre = _mirrored(state.power, state.centre)
             size = ops.log1p(abs(column))
-            far = float(_bend(-centre, power)) - _bend_in_ops(size, 2 - power) * float(np.exp(-power * centre))
+            far = float(_bend(-centre, power)) - _bend_in_ops(size, 2 - power) * float(libm.exp(-power * centre))
             curved = ops.where(column * side < 0, far, _bend_in_ops(size - centre, power)) * side
         return (curved - state.mean) / (state.deviation or 1.0)
 
@@ -111,7 +111,7 @@ class PowerTransform(Transformer[Power]):
             return side * np.where(beyond > 0, far, near)
 
     def _logs(self, values: Numbers) -> Numbers:
-        return np.log(values) if self.method == "box-cox" else np.copysign(np.log1p(np.abs(values)), values)
+        return libm.log(values) if self.method == "box-cox" else np.copysign(libm.log1p(np.abs(values)), values)
 
     def _curve(self, logs: Numbers, power: float, centre: float) -> Numbers:
         """The transform, shifted and scaled as `Power.centre` says."""
@@ -122,7 +122,7 @@ class PowerTransform(Transformer[Power]):
         curved = _bend(logs - centre, power)
         far = logs < 0
         if np.count_nonzero(far):
-            curved[far] = _bend(-centre, power) - _bend(-logs[far], 2 - power) * np.exp(-power * centre)
+            curved[far] = _bend(-centre, power) - _bend(-logs[far], 2 - power) * libm.exp(-power * centre)
         return side * curved
 
 
@@ -132,7 +132,7 @@ def _mirrored(power: float, centre: float) -> tuple[int, float, float]:
 
 
 def _bend(logs: Numbers | float, power: float) -> Numbers:
-    return np.asarray(np.expm1(power * logs) / power if power else logs)
+    return np.asarray(libm.expm1(power * logs) / power if power else logs)
 
 
 def _bend_in_ops(logs: Value, power: float) -> Value:

@@ -15,7 +15,7 @@ from beam_features.kinds.contract import Adapted
 from beam_features.kinds.notation import PLAIN
 from beam_features.limits import MOST_ROW_BYTES
 from beam_features.offsets import Indices, Numbers, owners
-from beam_features.ops import Hot, Items, Nullable
+from beam_features.ops import Hot, Items, Nullable, libm
 from beam_features.summaries.counts import Counts, dropped_share, joined_counts, partitioned_counts
 from beam_features.summaries.partitioning import joined, partitioned
 from beam_features.summaries.summary import Summary
@@ -134,7 +134,7 @@ class TermWeights(LabelIds):
         require(self.frequencies.shape == (len(self),), "there must be one frequency for each term.")
 
     def rarities(self, frequencies: NDArray[np.int64]) -> Numbers:
-        return np.asarray(1 + np.log((1 + self.documents) / (1 + frequencies)))
+        return np.asarray(1 + libm.log((1 + self.documents) / (1 + frequencies)))
 
 
 @dataclass(frozen=True)
@@ -201,7 +201,7 @@ class TfIdf(Transformer[TermWeights]):
         ids, unseen = state.find(column.items)
         rows, terms, counts = _term_counts(owners(column.offsets)[ids >= 0], ids[ids >= 0], len(state))
         rarity = state.rarities(state.frequencies[terms])
-        weights = (1 + np.log(counts) if self.sublinear_tf else counts) * rarity
+        weights = (1 + libm.log(counts) if self.sublinear_tf else counts) * rarity
         if self.normalize:
             weights /= np.sqrt(np.bincount(rows, np.square(weights)))[rows]
         block = Block.sparse(np.searchsorted(rows, np.arange(len(column.offsets))), terms, weights)

@@ -13,7 +13,7 @@ from beam_features import ops
 from beam_features.errors import InputError, require
 from beam_features.kinds import VECTOR, Kind, Lists
 from beam_features.offsets import Indices, Mask, Numbers
-from beam_features.ops import Items, Value
+from beam_features.ops import Items, Value, libm
 from beam_features.ops.lists import largest, without_rows
 from beam_features.summaries.range import Range
 from beam_features.transformers.block import Block, Floats
@@ -158,7 +158,7 @@ class Normalizer(VectorTransformer):
         largest = np.abs(matrix).max(axis=1, keepdims=True, initial=0)
         unit: Numbers = np.where(np.isinf(matrix), np.sign(matrix), matrix / np.where(largest, largest, 1))
         if self.p != math.inf:
-            unit /= np.maximum((np.abs(unit) ** self.p).sum(axis=1, keepdims=True) ** (1 / self.p), 1)
+            unit /= np.maximum(libm.power(libm.power(np.abs(unit), self.p).sum(axis=1, keepdims=True), 1 / self.p), 1)
         return unit
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from beam_features import ops
 from beam_features.errors import require
 from beam_features.offsets import Numbers
-from beam_features.ops import Value
+from beam_features.ops import Value, libm
 from beam_features.transformers.block import Block, Floats
 from beam_features.transformers.contract import MANDATORY, Transformer
 
@@ -66,7 +66,7 @@ class VonMisesEvaluator(Transformer[None]):
     def apply(self, column: Numbers, state: None) -> Block:
         finite = np.isfinite(column)
         halves = np.subtract.outer(np.fmod(column[finite], self._period), self.points) * (self.scale / 2)
-        density = np.exp(np.square(np.sin(halves)) * self.kappa * -2) * self._peak  # cos(a) - 1 = -2 sin(a / 2)**2
+        density = libm.exp(np.square(libm.sin(halves)) * self.kappa * -2) * self._peak  # cos(a) - 1 = -2 sin(a / 2)**2
         block = Block.dense(density, finite)
         return block.reject("OutOfBound", np.isinf(column), lower=0.0, upper=self._period, actual=column)
 
