@@ -32,5 +32,5 @@ def take_ranges(offsets: Indices, chosen: Indices) -> tuple[Indices, Indices]:
 
 
 def even_offsets(rows: int, length: int) -> Indices:
-    """Of rows that all have this length."""
+    """The offsets of rows that all have this length."""
     return np.arange(0, rows * length + 1, length) if length else np.zeros(rows + 1, np.int64)

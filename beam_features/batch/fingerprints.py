@@ -39,7 +39,7 @@ def key_fingerprints(columns: Sequence[tuple[str, Raw]], count: int) -> Hashes:
 
 
 def place_fingerprints(batch: Batch) -> Hashes:
-    """Of the name of each row's file, without its folder, and of its line or record. Otherwise, of its position."""
+    """Hashes each row's file name, without its folder, and its line or record. Without those, its position."""
     origin = batch.origin
     positions = np.arange(batch.start, batch.start + len(batch))
     numbers = positions + (origin.first_record or 1) if origin.lines is None else origin.lines[positions]

@@ -71,7 +71,7 @@ class Records:
         return Records(self.given[start:stop])
 
     def with_fields(self, shared: Mapping[str, Any]) -> "Records":
-        """Of dicts. Each keeps a field of its own."""
+        """The records must be dicts. Where one has such a field of its own, it keeps that."""
         return Records([{**shared, **record} for record in self.given])
 
     def is_unreadable(self, index: int) -> bool:

@@ -21,7 +21,7 @@ _SMALL = 16
 
 
 def weigh(value: object, depth: int = 0) -> int:
-    """Of any Python value."""
+    """Takes any Python value."""
     if type(value) is dict and (flat := _kernel.cells.weigh(value)) is not None:
         return flat
     try:

@@ -86,7 +86,7 @@ def _value_of(flags: Sequence[Flag], option: job_api.PipelineOptionDescriptor) -
     last = flags[-1]
     if option.type == job_api.PipelineOptionType.BOOLEAN:
         # Beam's own parser takes no value here, and turns an option off if it is on by default.
-        text = (last.value or "true").lower()
+        text = "true" if last.value is None else last.value.lower()
         require(text in ("true", "false"), f"--{last.name} must be true or false, not {last.value!r}.")
         return text == "true"
     values = [flag.value for flag in flags if flag.value is not None]

@@ -31,7 +31,7 @@ class Destination:
     """Whether the records come from a user's steps, so that the sidecars must follow what they are seen to hold."""
     checks_merges: bool = False
     ledger: Ledger | None = None
-    """Of the incremental fit whose period counts once this data set is committed."""
+    """The ledger of the incremental fit whose period counts once this data set is committed."""
     store_options: StoreOptions = field(default_factory=StoreOptions)
 
     @property
@@ -62,7 +62,7 @@ class Destination:
 
 
 def report_written(folder: str, rows: int) -> None:
-    """For the runner's page."""
+    """Tell the runner, which shows metrics and lineage on its page."""
     Metrics.counter("beam_features", "rows_written").inc(rows)
     with suppress(ValueError):  # Beam knows no such scheme.
         FileSystems.report_sink_lineage(folder)

@@ -14,7 +14,7 @@ from apache_beam.portability.api import beam_job_api_pb2 as job_api
 from apache_beam.runners.portability.portable_runner import PortableRunner
 
 from beam_features.beam.arguments import Arguments
-from beam_features.errors import BeamFeaturesError, require
+from beam_features.errors import BeamFeaturesError, UsageError, require
 
 _SECONDS_TO_ANSWER = 5
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "embed")
@@ -23,7 +23,7 @@ _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "embed")
 @dataclass(frozen=True)
 class JobServer:
     address: str
-    """Of the server that the user named, or else of the engine."""
+    """The address of the server that the user named, or else of the engine."""
     options: Mapping[str, job_api.PipelineOptionDescriptor] | None
     """Those that it describes, by name. None where Beam sends the job straight to Flink or Spark, as a jar."""
     worker_pool: str | None
@@ -84,7 +84,13 @@ def _worker_pool(options: PortableOptions) -> str | None:
     if options.environment_type != "EXTERNAL":
         return None
     config: str | None = options.environment_config or options.lookup_environment_option("external_service_address")
-    return json.loads(config).get("url") if config and config.lstrip().startswith("{") else config
+    if not (config and config.lstrip().startswith("{")):
+        return config
+    try:
+        url: str | None = json.loads(config).get("url")
+    except ValueError:
+        raise UsageError(f'--environment_config must be HOST:PORT or {{"url": "HOST:PORT"}}, not {config!r}.') from None
+    return url
 
 
 def _require_answer(server: str, address: str, seconds: int) -> None:

@@ -64,7 +64,7 @@ def account_of(features: Features, by_split: bool, statistics: bool) -> Piece:
 
 
 def account_beside_records(features: Features, statistics: bool) -> Piece:
-    """Of rows whose records reach the save through a user's steps."""
+    """The account of rows whose records reach the save through a user's steps."""
     piece = account_of(features, by_split=False, statistics=statistics)
     piece.merges = MergeEvidence.of_extracted(features) if features.layout.repeated else None
     return piece

@@ -60,7 +60,7 @@ class Saved:
 
 
 def discard_staged(saved: Saved) -> None:
-    """After a failed run."""
+    """Delete what a failed run has staged."""
     staging = saved._staging
     discard(staging)
     files.prune(staging.root, below=False)
@@ -152,7 +152,7 @@ class _Save(WritesFolder):
     def _pieces_of_records(
         self, records: beam.PCollection, extraction: Extraction | None
     ) -> list["beam.PCollection[making.Piece]"]:
-        """Those of the records, and apart from them the extractor's account of its rows."""
+        """The records' pieces, and apart from them those with the extractor's account of its rows."""
         if self._takes_payloads:
             frame = gathered(records, lambda some: [making.piece_of_payloads(some.elements)], keep=serialized)
             return [records | "Frame" >> _typed(frame)]

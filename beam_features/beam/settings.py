@@ -19,7 +19,7 @@ from beam_features.beam.steps import map_step
 from beam_features.plan.loading import plan_from_text
 from beam_features.plan.nodes import CrossNode, FunctionNode, StepNode
 from beam_features.plan.plan import Learned, Plan
-from beam_features.plan.settings import SettingsFile, is_settings_text, read_settings, text_of
+from beam_features.plan.settings import SettingsFile, as_text, is_settings_text, read_settings, text_of
 from beam_features.spec.fitted import FittedSpec
 from beam_features.transformers.contract import class_name, is_built_in
 
@@ -83,7 +83,7 @@ class SettingsLoader:
         return self._held[1]
 
     def parse(self, text: str) -> FittedSpec:
-        return FittedSpec(plan_from_text(text, self.spec, self.naming, "The settings"))
+        return FittedSpec(plan_from_text(text, self.spec, self.naming, "The settings text"))
 
 
 class GivenSettings(NamedTuple):
@@ -97,7 +97,7 @@ class GivenSettings(NamedTuple):
         """From any form: fitted, their text, or their path."""
         if isinstance(given, FittedSpec):
             return cls(given.to_json(), None)
-        text = given.decode(errors="replace") if isinstance(given, bytes) else given
+        text = as_text(given, "The settings text") if isinstance(given, bytes) else given
         if isinstance(text, str) and is_settings_text(text):
             return cls(text, None)
         return cls(read_settings(text), files.absolute(text))

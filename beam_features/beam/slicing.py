@@ -21,7 +21,7 @@ Slices: TypeAlias = Mapping[str, Iterable[bytes]]
 
 
 def sliced(address: str, chunks: Iterable[memoryview], spill_file: str | None) -> Iterator[Slice]:
-    """Of what `packed_chunks` gave. They come one at a time, so that no array is copied whole."""
+    """The slices of what `packed_chunks` gave. They come one at a time, so that no array is copied whole."""
     numbers = itertools.count()
     held = bytearray()
     for chunk in chunks:

@@ -64,7 +64,7 @@ class _Waiting(NamedTuple):
 
 
 def check_stream(elements: beam.PCollection, to: Destination) -> None:
-    """As the graph is built."""
+    """Refuse, while the graph is built, the windows, options and folders that a stream cannot be saved with."""
     panes.check_windowing(elements.windowing)
     require(
         to.options.if_exists == "error",
@@ -227,6 +227,7 @@ class Seal(beam.DoFn):
 
 
 def _publish(_: StoreOptions, packed: bytes) -> Committed:
+    """Unpickling the first argument gives the worker the launcher's options for stores."""
     pane: SealedPane = unpack_value(packed)
     publish(pane)
     report_written(posixpath.dirname(pane.folder), pane.manifest.rows.written)

@@ -41,7 +41,7 @@ class Advice:
     column_type: str | None = None
     """For the reader's `column_types`."""
     suffixes: Sequence[str] = ()
-    """Of its features' names, if it has several."""
+    """The endings of its features' names, if it has several."""
 
     def doubting(self, *doubts: str) -> Self:
         return replace(self, doubts=(*self.doubts, *doubts))

@@ -65,7 +65,7 @@ class NameHints:
 
     @property
     def says_items(self) -> bool:
-        """Of a list."""
+        """Whether the name suits the items of a list."""
         return self.says_id or self.says_group or self._last.removesuffix("s") in _GROUPS | _IDS | {"tag", "token"}
 
     @property

@@ -29,7 +29,7 @@ class ValueCount(NamedTuple):
 
 @dataclass(frozen=True)
 class NumberDescription:
-    """Of the finite values, of which there is at least one. Times are seconds since 1970."""
+    """Describes the finite values, of which there is at least one. Times are seconds since 1970."""
 
     count: int
     mean: float
@@ -80,7 +80,7 @@ class ColumnDescription:
     """Groups of labels that differ only in case, spaces, a closing mark or Unicode form. The largest come first."""
     numbers: NumberDescription | None
     lengths: NumberDescription | None
-    """Of the lists, if any row holds one."""
+    """The lengths of the lists, if any row holds one."""
     zoned: bool
     """Whether its times are in UTC, and not those of a wall clock."""
 

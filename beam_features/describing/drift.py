@@ -126,7 +126,7 @@ class _Samples:
         self.independent = sizes_of(self._counts, self._now)
 
     def sizes(self, between: float, *, earlier_part: float = 1.0, now_part: float = 1.0, periods: int = 0) -> Sizes:
-        """Of all values, or of a part of them that only so many of the periods have."""
+        """The sizes of all values, or of a part of them that only so many of the periods have."""
         most = whole = self.independent
         if self.periods:
             known = periods or len(self.periods)
@@ -214,7 +214,7 @@ def _of_finite_numbers(now: Figures, earlier: Figures, samples: _Samples) -> Ite
 
 
 def _numbers_between_periods(column: ColumnSummary) -> float:
-    """Of the ranks of the numbers other than 0, which no single outlier sways."""
+    """It goes by the ranks of the numbers other than 0, which no single outlier sways."""
     periods = [mark for mark in column.periods if mark.levels]
     if len(periods) < 2 or column.numbers is None:
         return 0.0

@@ -55,7 +55,7 @@ class ColumnSummary(Summary):
     """Times are seconds since 1970."""
     labels: FrequentLabels | None = None
     lengths: NumberProfile | None = None
-    """Of the rows that held lists."""
+    """The lengths of the lists, in the rows that held one."""
     zoned: bool = False
     """Whether some time is an instant, in UTC."""
     periods: tuple[PeriodMark, ...] = ()

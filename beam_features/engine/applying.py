@@ -102,7 +102,7 @@ class Application:
 
 
 def _dropped(batch: Batch, notes: Iterable[RowNote], kept: Mask) -> Iterator[tuple[int, BadRow]]:
-    """Each rejected row once. It is taken out of `kept`."""
+    """Gives each rejected row once, and takes it out of `kept`."""
     for row, name, kind, details in notes:
         if kept[row]:
             kept[row] = False

@@ -58,7 +58,7 @@ class EarlierFits:
         self._by_text: dict[bytes, Plan] = {}
 
     def learned(self) -> Learned:
-        """Of the fit whose rules for reading columns carry on."""
+        """What was learned by the fit whose rules for reading columns carry on."""
         fit = self._unless_given(self._nearest or self._with_all_ids)
         return fit.learned if fit else Learned()
 

@@ -39,7 +39,7 @@ from beam_features.transformers.block import Block, Floats, Shape, gives_lists, 
 from beam_features.transformers.contract import RowHash
 
 _MOST_NUMBERS = 1 << 21
-"""That the steps make of one slice of a batch."""
+"""How many numbers the steps may make of one slice of a batch."""
 
 
 class ReadyStep(NamedTuple):

@@ -47,7 +47,7 @@ class RowNote(NamedTuple):
 
 @dataclass
 class Features:
-    """Of one slice of a batch, or of its share of one split."""
+    """The features of one slice of a batch, or of its share of one split."""
 
     layout: KeyLayout
     blocks: Sequence[Block]
@@ -57,7 +57,7 @@ class Features:
     written: Indices | None
     """The rows of the batch that the blocks hold, if not all."""
     set_aside: Sequence[tuple[int | None, BadRow]]
-    """Each after its row in the batch, if it became one."""
+    """Each bad row with its position in the batch. An unreadable line has none."""
     rejected: Sequence[tuple[str, Rejected]]
     counted: Mask | None
     """The rows of the batch that belong here and are not bad, if not all."""
@@ -76,7 +76,7 @@ class Features:
         return np.arange(len(self)) if self.written is None else self.written
 
     def input_summary(self) -> InputSummary:
-        """Of the raw columns, in the rows that count."""
+        """A summary of the raw columns, in the rows that count."""
         self._input_summary = self._input_summary or self.raw_columns.summarize(self.reading, self.counted)
         return self._input_summary
 
@@ -84,7 +84,7 @@ class Features:
         return self.layout.merged_columns(self.blocks, len(self))
 
     def to_arrow(self, rows: Indices | None = None) -> pa.RecordBatch:
-        """Of all written rows, or of those at these positions among them."""
+        """The features of all written rows, or of those at these positions among them."""
         blocks = self.blocks if rows is None else [take_rows(block, rows) for block in self.blocks]
         count = len(self if rows is None else rows)
         return columns_to_arrow(self.layout.merged_columns(blocks, count), count, self.layout.types)
@@ -99,7 +99,7 @@ class Features:
         return map(list, zip(*by_spec, strict=True))
 
     def rejections(self) -> Iterator[tuple[int, Rejection]]:
-        """Each after its row in the batch."""
+        """Each rejection with its row's position in the batch."""
         for row, name, kind, details in row_notes(self.rejected, self.counted):
             place = self.batch.bad_row(row, name, None, kind)
             yield row, Rejection(name, kind, details, place.row, place.file, place.line, place.record)

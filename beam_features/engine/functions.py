@@ -23,7 +23,7 @@ from beam_features.plan.plan import Plan
 
 _FIRST_ROWS = 4
 _MOST_ROWS = 512
-"""At a time. The results of so many rows are held before they can be weighed."""
+"""The results of up to so many rows are held before they can be weighed."""
 _USUAL_TYPES = (pa.null(), pa.string(), pa.float64(), pa.int64(), pa.timestamp("us"), pa.list_(pa.string()))
 
 

@@ -131,9 +131,9 @@ class History:
                 if step.name in learning:
                     steps[saved.name] = step.name
                     learners[str(position)] = saved.name
-        for entry in (entry for entry in unmatched if entry.name in others):
+        if changed := [entry.name for entry in unmatched if entry.name in others]:
             raise SettingsError(
-                f'{path} was saved for another spec: "{entry.name}" differs. '
+                f'{path} was saved for another spec: "{changed[0]}" differs. '
                 "Give the changed transformer a new name, or use a new summaries folder.",
                 file=path,
                 option="summaries",

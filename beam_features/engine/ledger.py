@@ -52,14 +52,14 @@ class Ledger:
 
     @property
     def ids_path(self) -> str:
-        """Of the settings that have every id that was ever given out."""
+        """The path of the settings that have every id that was ever given out."""
         return self.path(FILE_NAME)
 
     def path(self, name: str) -> str:
         return files.join(self.folder, name)
 
     def counted(self) -> list[str]:
-        """By their first commit. Those that version 1 saved go by the time of their file."""
+        """The periods that count, by their first commit. Those that version 1 saved go by the time of their file."""
         listing = files.files_in(self.folder).items()
         times = {name.removesuffix(".json"): file.modified for name, file in listing if name.endswith(".json")}
         known = [name for name in self._order()[0] if name in times]
@@ -67,7 +67,7 @@ class Ledger:
         return [*known, *sorted(others, key=lambda name: (times[name], name))]
 
     def earlier(self, counted: list[str]) -> tuple[str, ...]:
-        """Those that this period's fit sees, the latest last."""
+        """The periods that this one's fit sees, the latest last."""
         before = periods_before(self.period, counted)
         return tuple(before if self.window is None else before[max(len(before) - self.window + 1, 0) :])
 
@@ -102,8 +102,8 @@ class Ledger:
         if fitted.refusal:
             self.discard(fitted)
             raise DriftError(fitted.refusal, option="max_drift")
-        for name in sorted(set(self.earlier(self.counted())) - set(fitted.earlier)):
-            raise self._overtaken(f'The earlier period "{name}" was committed')
+        if unseen := set(self.earlier(self.counted())) - set(fitted.earlier):
+            raise self._overtaken(f'The earlier period "{min(unseen)}" was committed')
         present = {f"{self.period}/{name}" for name in files.walk(self.path(self.period))}
         if not present.issuperset(fitted.period.files):
             raise self._overtaken("Another run of this period was committed")

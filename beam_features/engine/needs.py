@@ -39,7 +39,7 @@ class Needs:
 
 
 ANY_USE = Needs({WHOLE_ROW: _OF_TEXT}, whole_rows=True)
-"""Of rows that go to a user's own steps."""
+"""The needs of rows that go to a user's own steps."""
 
 
 def needs_of(plan: Plan, selection: RowSelection = ALL_ROWS, *, fitting: bool) -> Needs:
@@ -83,7 +83,7 @@ def hashes_rows(step: StepNode) -> bool:
 
 
 def _aspects_in_expressions(plan: Plan, selection: RowSelection) -> dict[str, Aspect]:
-    """Of each column, should it hold text."""
+    """What matters of each column, should it hold text."""
     expressions = [*(node.expression for node in plan.expressions), *selection.conditions.values()]
     try:
         return {column: aspects_of(kind) for column, kind in column_types(expressions, plan.learned.sql_types).items()}

@@ -53,7 +53,7 @@ class Seen:
     """The columns in which quotes kept spaces around a cell. Serving must not trim those."""
     census: Census = Census()  # noqa: RUF009
     truths: dict[str, Sign] = field(default_factory=dict)
-    """Of the columns whose start left it open whether they hold truth values or measurements."""
+    """The signs in the columns whose start left it open whether they hold truth values or measurements."""
     holdings: Holdings = field(default_factory=Holdings)
 
     def add(self, other: "Seen") -> "Seen":
@@ -199,7 +199,7 @@ class Pass:
 
 
 def _columns_of(step: ReadyStep, outcome: Outcome, chosen: Indices | None, marked: "pa.Array | None") -> list[Any]:
-    """Of the `chosen` rows, which are those that are `marked`: Arrow copies runs of them faster than each alone."""
+    """The step's columns in the `chosen` rows. `marked` is their mask, by which Arrow copies runs at once."""
     if chosen is None:
         return [outcome.column, *outcome.others]
     column = outcome.column

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cmp_to_key, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from beam_features.errors import UsageError
 
 SAVED_NAME = re.compile(r"(\d+|settings|columns|ready)-[0-9a-f]{32}\.json(\.gz)?")
-"""Of a file in a period's folder. Each has a fresh name, and never changes."""
+"""The name of a file in a period's folder. Each has a fresh name, and never changes."""
 ORDER_FILE = "_order.json"
 """Lies beside the periods, and lists them by their first commit."""
 
@@ -30,7 +30,12 @@ def periods_before(period: str, by_first_commit: Sequence[str]) -> list[str]:
         return turns.get(one, len(turns)) - turns.get(other, len(turns))
 
     earlier = [name for name in by_first_commit if name != period and compare(period, name) > 0]
-    return sorted(earlier, key=cmp_to_key(compare))
+    # Among mixed names `compare` is not transitive. So numbers, then times, are sorted within the places they hold.
+    for kind in range(2):
+        values = {name: value for name in earlier if (value := _values(name)[kind]) is not None}
+        by_value = iter(sorted(values, key=values.__getitem__))
+        earlier = [next(by_value) if name in values else name for name in earlier]
+    return earlier
 
 
 @lru_cache(maxsize=1 << 14)

@@ -20,9 +20,8 @@ class RowPolicy:
     def __post_init__(self) -> None:
         require_choice("on_rejection", self.on_rejection, get_args(OnRejection))
         limit = self.max_bad_rows
-        suits = isinstance(limit, int | float) and (
-            0 <= limit < 1 or limit == math.inf or (limit >= 1 and limit % 1 == 0)
-        )
+        is_number = isinstance(limit, int | float) and not isinstance(limit, bool)
+        suits = is_number and limit >= 0 and (limit < 1 or limit == math.inf or limit % 1 == 0)
         require(suits, f"max_bad_rows must be a count or a share below 1, not {limit!r}.", option="max_bad_rows")
 
     @property

@@ -41,7 +41,7 @@ class RawColumns:
         return cls({name: min(found, key=_rank, default=_UNKNOWN) for name, found in kinds.items()})
 
     def summarize(self, reading: Reading, rows: Mask | None = None) -> InputSummary:
-        """Of these rows of a batch. None stands for all. No row of the reading fails by it."""
+        """A summary of these rows of a batch. None stands for all. No row of the reading fails by it."""
         chosen = None if rows is None or rows.all() else np.flatnonzero(rows)
         limit = exact_limit(len(self.kinds))
         columns = {}
@@ -117,7 +117,7 @@ def _described(kind: Kind) -> Kind:
 
 
 def _rank(kind: Kind) -> tuple[int, bool]:
-    """Of several uses of a column, the least is described. One that takes a single value as a list says least."""
+    """A column is described by its use of least rank. One that takes a single value as a list says least."""
     takes_lists = isinstance(kind, ListOf | ShapedOf)
     while isinstance(kind, ListOf | ShapedOf | OneOrMany | PairOf):
         kind = kind.first if isinstance(kind, PairOf) else kind.item

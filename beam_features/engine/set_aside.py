@@ -27,7 +27,7 @@ def rows_to_store(features: Features) -> Iterator[BadRow]:
 
 
 def _of_line(bad: BadRow, names: Sequence[str]) -> BadRow:
-    """Of a line that the reader refused. Only where it names a column could it tell the cells apart."""
+    """What is stored of a line that the reader refused. Only if it names a column are the cells told apart."""
     if bad.column is None:
         return replace(bad, row=None)
     cells = {name: _stored(find_field(bad.row, name)) for name in names}

@@ -78,9 +78,12 @@ class Voting:
         if isinstance(source, ColumnNode) and not source.inputs:
             return _are_lists(batch.column(source.column), step, spelling) if batch.has(source.column) else set()
         # A function may be costly, so it is called only until it gives a value.
-        results = self._results_of(source.name, batch) if is_derived(source) else ()
-        found = (_are_lists(cells, step, spelling) for cells in results)
-        return set() if step.name in self._votes.are_lists else next(filter(None, found), set())
+        if step.name in self._votes.are_lists or not is_derived(source):
+            return set()
+        for cells in self._results_of(source.name, batch):
+            if found := _are_lists(cells, step, spelling):
+                return found
+        return set()
 
     def _results_of(self, name: str, batch: Batch) -> Iterator[Raw]:
         functions = Functions(self._plan, [name])
@@ -129,7 +132,8 @@ def _type_of(
     node: ColumnNode, votes: Votes, columns: Mapping[str, Notation], before: pa.DataType | None
 ) -> pa.DataType | None:
     """The commonest type, widened by those that go with it: integers beside floats are floats."""
-    if given := None if node.inputs else columns.get(node.column, PLAIN).type:
+    given = columns.get(node.column, PLAIN).type
+    if given and not node.inputs:
         return column_type(given).arrow
     counted = votes.types.get(node.name, Counter())
     found = [] if before is None else [before]

@@ -68,7 +68,7 @@ class Surveying:
         return [(ONLY, self._findings)] if self._findings.survey.files else []
 
     def _in_fit(self, batch: Batch) -> Mask | None:
-        """As near as that is known before the columns' rules are."""
+        """Which rows the fit will see, as far as that is known before the columns' rules are settled."""
         types = batch.origin.spelling.column_types
         rules = {name: Notation(type=types[given]) for name in self._needs.names for given in near_matches(name, types)}
         reading = Reading(replace(batch, strict=False), rules)

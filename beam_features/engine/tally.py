@@ -25,7 +25,7 @@ class Tally:
     filtered: int | None = None
     """None in a run without `where`."""
     earliest: tuple[tuple[int, ...], BadRow] | None = None
-    """The first bad row, after its batch's place in the input."""
+    """The position of a batch in the input, and the input's first bad row, which lies in it."""
     rejections: Counter[tuple[str, str]] = field(default_factory=Counter)
     """Rows, by transformer and kind."""
     values: Counter[tuple[str, Counted]] = field(default_factory=Counter)
@@ -83,7 +83,7 @@ class Tally:
         return nested
 
     def shares(self, entry: Field) -> dict[str, float]:
-        """Of one field's values, among the rows that are not bad."""
+        """The shares of one field's values, among the rows that are not bad."""
         rows = max(self.written + self.dropped, 1)
         unseen = sum(self.values[step.name, "unseen"] for step in entry.steps)
         return {

@@ -67,7 +67,7 @@ def _read_doubles(cells: Cells, notation: Notation, numbers: Converted | None) -
 
 
 def _changed_by_double(cells: Cells, rows: list[int], notation: Notation) -> dict[int, str]:
-    """Of these rows, those with a whole number that no double equals. With an exponent, a number is meant roughly."""
+    """The rows among these with a whole number that no double equals. One with an exponent is meant roughly."""
     advice = "Give the column the type int64 or string in column_types"
     changed: dict[int, str] = {}
     for row, value in zip(rows, python_values(_picked(cells, rows)), strict=True):

@@ -43,7 +43,7 @@ class FittingOverload(NamedTuple):
 
     parameters: tuple[str, ...]
     accepted: tuple[frozenset[str], ...]
-    """Of each argument's types, those that suit."""
+    """For each argument, the types that suit."""
     result: str
 
 

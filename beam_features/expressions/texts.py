@@ -54,7 +54,7 @@ def _characters(texts: pa.Array) -> tuple[pa.Array, Indices]:
 
 
 def _cut(texts: pa.Array, starts: Indices, stops: Indices, missing: Mask | None) -> pa.Array:
-    """Of each text, the characters between two positions that count from 0. They may lie outside it."""
+    """Each text's characters between two positions that count from 0. They may lie outside it."""
     characters, rows = _characters(texts)
     lengths = np.diff(rows)
     starts = starts.clip(0, lengths)

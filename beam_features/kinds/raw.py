@@ -74,7 +74,7 @@ def packed_cells(rows: list[Any], key: str | None = None) -> "pa.Array | None":
 
 
 def array_of_packed(packed: tuple[type, int, bytes, bytes, bytes], count: int) -> pa.Array:
-    """Of what the kernel's `pack` gives."""
+    """The array of what the kernel's `pack` gives."""
     kind, nulls, *buffers = packed
     if nulls == count:
         return pa.nulls(nulls)

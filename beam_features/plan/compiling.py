@@ -31,11 +31,11 @@ class Source(NamedTuple):
 
     columns: tuple[str, ...] = ()
     function: Callable[..., Any] | None = None
-    """Of the columns, or of the record if there are none."""
+    """A function of the columns, or of the record if there are none."""
     through: tuple[Callable[[Any], Any], ...] = ()
     """Functions that, one after another, make of each row the record that is read."""
     sql: Expression | None = None
-    """Of the columns."""
+    """An expression of the columns."""
     outputs: tuple[str, ...] = ()
     """In place of columns: other transformers of the same spec."""
 

@@ -8,11 +8,13 @@ import numpy as np
 from beam_features import ops
 
 Widths: TypeAlias = tuple[int, int]
-"""Of the left and the right side."""
+"""The widths of the left and the right side."""
 
 
 def cross_columns(lefts: Any, rights: Any, widths: Sequence[Widths]) -> Any:
-    """Of arrays, or in ops. `widths` are those of each fit in which a side grew, and end with today's.
+    """Each pair's column, as arrays or as ops.
+
+    `widths` are those of each fit in which a side grew, and end with today's.
 
     Pairs are numbered row by row. Those that a fit adds come after all earlier ones, which so keep their numbers.
     """

@@ -30,7 +30,7 @@ class NamedBlock:
     spec: int
     sides: tuple["NamedBlock", "NamedBlock"] | None = None
     widths: tuple[Widths, ...] = ()
-    """Of a cross, as `cross_columns` takes them."""
+    """The widths of a cross, as `cross_columns` takes them."""
 
     @cached_property
     def column_names(self) -> list[str]:
@@ -55,8 +55,7 @@ class NamedBlock:
             return [self.name]
         if layout == "flat" or not isinstance(self.shape, Floats):
             return self.column_names
-        sparse = isinstance(self.shape, Floats) and self.shape.sparse
-        return [f"{self.name}_indices", f"{self.name}_values"] if sparse else [self.name]
+        return [f"{self.name}_indices", f"{self.name}_values"] if self.shape.sparse else [self.name]
 
 
 def check_width(name: str, shape: Shape, layout: Layout) -> None:

@@ -139,14 +139,16 @@ class KeyLayout:
         shared = {name for name, count in uses.items() if count > 1}
         self.colliding = [not shared.isdisjoint(group) for group in names]
         """By slot: whether it shares a key with another."""
-        places = Counter((name, slot.spec) for slot in self.slots if shared for name in slot.keys.names)
-        self.repeated = {name for name, spec in places if places[name, spec] < uses[name]}
+        counted = self.slots if shared else []  # There may be millions of keys, and most plans share none.
+        uses_in_spec = Counter((name, slot.spec) for slot in counted for name in slot.keys.names)
+        self.repeated = {name for (name, _), count in uses_in_spec.items() if count < uses[name]}
         """The keys that several specs have."""
-        self._overwrites = any(count > 1 for count in places.values())
+        self._overwrites = any(count > 1 for count in uses_in_spec.values())
+        """Whether one spec has a key twice, as Featran's settings allow."""
 
     @cached_property
     def types(self) -> list[FeatureType]:
-        """Of the merged features, in order. Raises if one name has two kinds."""
+        """The types of the merged features, in order. Raises if one name has two kinds."""
         merged: dict[str, FeatureType] = {}
         for slot in self.slots:
             for new in slot.types():

@@ -41,7 +41,7 @@ def load_plan(stored: StoredPlan, given: Plan | None, *, subset: bool, where: st
     with _blaming(where):
         if given is None:
             plan = _rebuilt(stored)
-            pairs = [(entry, entry) for spec in stored.specs for entry in stored.fields_of(spec).values()]
+            pairs = [(entry, entry) for entry in stored.fields]
         else:
             plan, pairs = _matched(given, stored, subset)
         return _fitted(plan, pairs, stored)
@@ -62,7 +62,7 @@ def earlier_fit(stored: StoredPlan, given: Plan, where: str) -> Plan:
     """The settings, as far as they have the transformers and crosses of this plan, and under its nodes' names."""
     ours = stored_form(given)
     # A transformer may have moved to another spec.
-    anywhere = {name: entry for spec in stored.specs for name, entry in stored.fields_of(spec).items()}
+    anywhere = {entry.name: entry for entry in stored.fields}
     pairs: _Pairs = []
     for spec, counterpart in zip(ours.specs, _counterparts(ours, stored), strict=True):
         known = anywhere | stored.fields_of(counterpart)
@@ -93,8 +93,7 @@ def outline(stored: StoredPlan, where: str, *, with_imported: bool = False) -> P
                 known[node.name] = _node(node)
         specs = [SpecOutputs(spec.name, tuple(filter(known.__contains__, spec.outputs))) for spec in stored.specs]
         plan = Plan(known, tuple(specs), stored.multi_spec).narrowed(specs)
-        entries = (entry for spec in stored.specs for entry in stored.fields_of(spec).values())
-        return _fitted(plan, [(entry, entry) for entry in entries if entry.steps[-1].name in known], stored)
+        return _fitted(plan, [(entry, entry) for entry in stored.fields if entry.steps[-1].name in known], stored)
 
 
 def same_source(stored: StoredField, given: StoredField) -> bool:
@@ -155,7 +154,8 @@ def _node(node: StoredNode) -> Node:
 
 def _same_class(stored: str, defined: str) -> bool:
     """A user's class may have moved, most often out of `__main__`."""
-    return stored.partition(".")[1] == defined.partition(".")[1] and stored.split(".")[-1] == defined.split(".")[-1]
+    has_same_name = stored.rpartition(".")[2] == defined.rpartition(".")[2]
+    return has_same_name and is_built_in(stored) == is_built_in(defined)
 
 
 def _classes(name: str) -> list[type[Transformer[Any]]]:
@@ -205,12 +205,13 @@ def _matched(given: Plan, stored: StoredPlan, subset: bool) -> tuple[Plan, _Pair
     for spec, counterpart in zip(ours.specs, counterparts, strict=True):
         entries = ours.fields_of(spec)
         known = stored.fields_of(counterpart)
-        for name in (name for name in entries if name not in known):
+        if only_in_spec := [name for name in entries if name not in known]:
+            name = only_in_spec[0]
             raise SettingsError(f'the spec has a transformer "{name}", but the settings do not.{suggest(name, known)}')
         if not subset:
-            for name in (name for name in known if name not in entries):
+            if only_stored := [name for name in known if name not in entries]:
                 raise SettingsError(
-                    f'the settings have a transformer "{name}", but the spec does not. See subset=True.'
+                    f'the settings have a transformer "{only_stored[0]}", but the spec does not. See subset=True.'
                 )
             _agree("the list of those not written", _unwritten(known), _unwritten(entries))
             _agree("the order of the transformers", list(known), list(entries))
@@ -276,12 +277,19 @@ def _fitted(plan: Plan, pairs: _Pairs, stored: StoredPlan) -> Plan:
                 dead.add(step.name)
             if fitted.missing_share is not None:
                 missing[step.name] = fitted.missing_share
-    sql_types = {column: type_from_plain(plain) for column, plain in stored.sql_types.items()}
-    widths = _earlier_widths(plan, pairs, stored)
     learned = Learned(
-        stored.columns, types, states, missing, unseen, widths, sql_types, frozenset(per_item), frozenset(dead)
+        columns=stored.columns,
+        types=types,
+        states=states,
+        missing=missing,
+        unseen=unseen,
+        earlier_widths=_earlier_widths(plan, pairs, stored),
+        sql_types={column: type_from_plain(plain) for column, plain in stored.sql_types.items()},
+        per_item=frozenset(per_item),
+        dead=frozenset(dead),
+        empty_texts=frozenset(stored.empty_texts),
+        lists=frozenset(stored.lists),
     )
-    learned = replace(learned, empty_texts=frozenset(stored.empty_texts), lists=frozenset(stored.lists))
     naming = Naming(stored.layout, stored.normalize_names, stored.on_collision)
     return replace(
         plan, naming=naming, learned=learned, suffixed=stored.suffixed_names, may_share_keys=stored.may_share_keys

@@ -33,7 +33,7 @@ class _Numbering(NamedTuple):
 
 
 class Meanings:
-    """Of all the fits so far. Buckets of quantiles are ranks, which may follow the data as scalers do."""
+    """What ids and keys mean in all fits so far. Quantile buckets are ranks, and may follow the data as scalers do."""
 
     def __init__(self) -> None:
         self._widest: dict[tuple[str, int], _Numbering] = {}
@@ -51,12 +51,15 @@ class Meanings:
         by_key = defaultdict(set)
         for name, key in plan.keys.items():
             by_key[key].add(name)
-        unlike += [key for key, names in by_key.items() if names.isdisjoint(self._names.setdefault(key, names))]
+        for key, names in by_key.items():
+            first_names = self._names.setdefault(key, names)
+            if names.isdisjoint(first_names):
+                unlike.append(key)
         return list(dict.fromkeys(unlike))
 
 
 def _numberings(plan: Plan) -> Iterator[tuple[tuple[str, int], _Numbering]]:
-    """Each after the feature's name, and the number of earlier specs that have that name too."""
+    """Each output's numbering, keyed by its feature's name and by how many earlier specs have that name too."""
     repeats: dict[str, int] = defaultdict(int)
     for node in map(plan.nodes.__getitem__, plan.outputs):
         assert isinstance(node, StepNode | CrossNode)
@@ -85,7 +88,7 @@ def _rule(transformer: Transformer[Any]) -> tuple[str, dict[str, Any]]:
 
 
 def _covers_pairs(ours: tuple[Widths, ...], theirs: tuple[Widths, ...]) -> bool:
-    """Of two crosses. The first and the last pair of each row tell."""
+    """Whether our cross keeps every column of theirs. Comparing the first and last pair of each row suffices."""
     if not (ours and theirs):
         return ours == theirs
     rows, width = theirs[-1]

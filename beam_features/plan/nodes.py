@@ -53,7 +53,7 @@ class StepNode:
     required: bool = False
     default: Any = None
     written: bool = True
-    """Of the last step of a chain: whether its output is in the records."""
+    """For the last step of a chain: whether its output is in the records."""
 
 
 @dataclass(frozen=True)

@@ -201,7 +201,7 @@ class Plan:
         return replace(self, nodes=nodes, specs=tuple(specs))
 
     def keeping(self, features: Sequence[Container[str]]) -> "Plan":
-        """Of each spec, only the fields of these names, and the crosses whose two sides stay."""
+        """Keeps of each spec only the fields of these names, and the crosses whose two sides stay."""
         specs = []
         for spec, names in zip(self.specs, features, strict=True):
             kept: dict[str, None] = {}

@@ -58,9 +58,19 @@ def read_settings(path: files.PathLike) -> str:
         folders = [files.join(path, place[0]) for place in places if place[1:] == [FILE_NAME]]
         paths = set(filter(None, (shared_sidecars.locate(folder, FILE_NAME) for folder in folders)))
     contents = set(map(shared_sidecars.read, paths))
-    if len(contents) != 1:
+    if len(contents) > 1:
+        raise SettingsError(f"The folders in {path} hold different settings. Give the path of one of them.", file=path)
+    if not contents:
         raise SettingsError(f"{path} is neither a settings file nor a folder that holds {FILE_NAME}.", file=path)
-    return contents.pop().decode("utf-8-sig", "replace")
+    return as_text(contents.pop(), path)
+
+
+def as_text(settings: str | bytes, where: str) -> str:
+    """Without a byte order mark. A label that was decoded leniently would lose its id in silence."""
+    try:
+        return settings.decode("utf-8-sig") if isinstance(settings, bytes) else settings.removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        raise SettingsError(f"{where} is not UTF-8. If it holds settings, save it as UTF-8.") from None
 
 
 @dataclass(frozen=True)

@@ -113,14 +113,11 @@ class StoredField(NamedTuple):
 
     def has_source_of(self, other: "StoredField") -> bool:
         """An expression may be spelled in another way."""
-        ours, theirs = (
-            (
-                one._in_words(lambda _: "Sql"),
-                [node.expression for node in one.sources if isinstance(node, StoredExpression)],
-            )
-            for one in (self, other)
-        )
-        return ours == theirs
+        return self._comparable_source() == other._comparable_source()
+
+    def _comparable_source(self) -> tuple[str | None, list[Expression]]:
+        expressions = [node.expression for node in self.sources if isinstance(node, StoredExpression)]
+        return self._in_words(lambda _: "Sql"), expressions
 
     def _in_words(self, of_expression: Callable[[StoredExpression], str]) -> str | None:
         words: dict[str, str] = {}
@@ -261,7 +258,9 @@ def _stored_node(plan: Plan, node: Node) -> StoredNode:
         common["operation"] = node.operation if isinstance(node.operation, str) else None
         return StoredCross(**common, earlier_widths=learned.earlier_widths.get(node.name, ()))
     state = plan.state_of(node)
-    holder = next((first.name for first, *others in plan.shared.values() if any(node is one for one in others)), None)
+    holder = _holder_of_labels(plan, node.name)
+    if holder and state is not None:
+        state = dataclasses.replace(state, labels=state.labels[:0])
     return StoredStep(
         **common,
         written=node.written,
@@ -274,7 +273,7 @@ def _stored_node(plan: Plan, node: Node) -> StoredNode:
         missing_share=learned.missing.get(node.name),
         unseen_share=learned.unseen.get(node.name, 0.0),
         dead=node.name in learned.dead,
-        state=dataclasses.replace(state, labels=state.labels[:0]) if holder and state is not None else state,
+        state=state,
     )
 
 
@@ -288,3 +287,11 @@ def _type_of(shape: Shape) -> str:
     if shape.columns is None and not shape.sparse:
         return "float"
     return f"{'sparse ' if shape.sparse and not shape.as_list else ''}float[{shape.width}]"
+
+
+def _holder_of_labels(plan: Plan, step: str) -> str | None:
+    """The first step of a shared vocabulary stores the labels for the others. None for any step that has its own."""
+    for first, *others in plan.shared.values():
+        if any(other.name == step for other in others):
+            return first.name
+    return None

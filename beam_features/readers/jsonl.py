@@ -46,7 +46,7 @@ Numbered = list[tuple[int, bytes]]
 class _Parsed(NamedTuple):
     batch: Batch
     lines: Indices
-    """Of the batch's rows."""
+    """The line of each of the batch's rows."""
     bad_rows: list[BadRow]
 
 
@@ -54,7 +54,7 @@ class _Parsed(NamedTuple):
 class JsonSplit(TextSplit):
     by_line: bool
     first_line: int
-    """Of the file's records, below any title."""
+    """The line of the file's first record, below any title."""
 
 
 @dataclass(frozen=True)

@@ -152,7 +152,7 @@ class Head:
         return cls(TextFile.of(path, compression, encoding, block[:1024]), block)
 
     def lines(self) -> "Lines":
-        """Of the whole file, which is opened again only if they are read past the first block."""
+        """The lines of the whole file, which is opened again only if they are read past the first block."""
         return Lines(self.text, self._all_blocks(), 0, 1)
 
     def _all_blocks(self) -> Iterator[bytes]:

@@ -30,7 +30,7 @@ class SubjectPart:
     opened: Opened | None = None
     """Its records. Raw files have none."""
     unreadable_lines: int = 0
-    """Of raw files: the lines that are no rows."""
+    """In raw files, the lines that are no rows."""
     first_unreadable: Sequence[BadRow] = ()
     guesses: Sequence[str] = ()
     """What the reader worked out about raw files."""
@@ -64,7 +64,7 @@ class Subject:
 
     @cached_property
     def summary(self) -> InputSummary | None:
-        """Of all parts. None unless each of them has one."""
+        """The summary of all parts. None unless each of them has one."""
         return _merged([part.summary for part in self.parts])
 
     @cached_property
@@ -73,7 +73,7 @@ class Subject:
 
 
 def stored_subject(path: str) -> Subject:
-    """Of a data set, a folder of splits or of windows, record files, or a glob of any of them. No record is read."""
+    """Takes a data set, a folder of splits or of windows, record files, or a glob of those. No record is read."""
     absolute = files.absolute(path)
     is_plain = files.stat(absolute) or trees.walk(absolute)
     folders = [] if is_plain else [one for one in trees.folders_matching(absolute) if _holds_manifest(one)]

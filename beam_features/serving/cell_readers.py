@@ -59,7 +59,7 @@ def reader_for_sql(sql_type: str, notation: Notation) -> CellReader:
 
 
 def reader_of_items(notation: Notation, *, side: int | None, only_lists: bool) -> CellReader:
-    """Of a list of pairs, `side` picks the first or the second values."""
+    """In a list of pairs, `side` picks the first or the second values."""
 
     def read(cell: Any) -> list[Any] | None:
         if type(cell) is not list or notation.type:

@@ -34,7 +34,7 @@ from beam_features.serving.sources import ExportInput, ExportSource
 from beam_features.serving.tracing import Check, Trace
 
 MOST_COLUMNS = 2**20
-"""Of a sparse block, which an export gives with its zeros."""
+"""The most columns of a sparse block, which an export gives with its zeros."""
 
 ExportedLists = Literal["padded", "ragged", "padded_batch"]
 """How training read the lists: in a form of `parse`, or by `padded_batch`, which pads with 0."""

@@ -143,7 +143,7 @@ class _Functions:
 
 
 def _declared_inputs(model: object) -> dict[str, keras.KerasTensor]:
-    """Of a Keras model, by their keys or else their names."""
+    """A Keras model's inputs, by their keys or else their names."""
     if not isinstance(model, keras.Model) or not getattr(model, "inputs", None):
         return {}
     return dict(model.input) if _is_keyed(model) else {one.name: one for one in model.inputs}

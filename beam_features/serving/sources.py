@@ -31,10 +31,10 @@ class Want(NamedTuple):
     """What one reader of a column asks of it."""
 
     type: str
-    """Of a single value or an item: a SQL type, or `LABEL_TYPE`."""
+    """The type of a single value or an item: a SQL type, or `LABEL_TYPE`."""
     is_list: bool = False
     side: int | None = None
-    """Of a column of pairs."""
+    """Which side of a column of pairs it reads."""
     only_lists: bool = False
     """A single value is no list of one."""
     required: bool = False

@@ -56,7 +56,7 @@ def _of_epoch(cell: Cell, per_second: int) -> Cell:
 
 
 def _floored_product(ticks: Value, scale: int) -> Value:
-    """Of the decimal digits that print the float: `4.35 * 100` is below 435."""
+    """Multiplies the decimal digits that print the float: `4.35 * 100` is below 435."""
     is_whole = ops.floor(ticks) == ticks
     nearest = ops.rint(ticks * scale)
     floored = ops.to_int(nearest) - (nearest / scale > ticks)

@@ -23,7 +23,7 @@ from beam_features.plan.loading import load_plan
 from beam_features.plan.naming import Layout, Naming
 from beam_features.plan.nodes import ColumnNode, CrossNode, ExpressionNode, FunctionNode, StepNode
 from beam_features.plan.plan import Plan, Planned, SpecOutputs
-from beam_features.plan.settings import dump_settings, parse_for_loading, read_settings
+from beam_features.plan.settings import as_text, dump_settings, parse_for_loading, read_settings
 from beam_features.records.example import Example
 from beam_features.records.merging import Collision
 
@@ -73,7 +73,7 @@ class FittedSpec(Planned):
     @classmethod
     def from_json(cls, text: str, spec: Planned | None = None, *, subset: bool = False) -> "FittedSpec":
         """As `load`, from the settings' text."""
-        return cls(_loaded(text, spec, subset, "The settings"))
+        return cls(_loaded(text, spec, subset, "The settings text"))
 
     def to_json(self) -> str:
         """The text of the settings file."""
@@ -226,8 +226,7 @@ def settings_file_of(fitted: FittedSpec) -> LongDocument:
 
 
 def _loaded(text: str | bytes, spec: Planned | None, subset: bool, where: str) -> Plan:
-    if isinstance(text, bytes):
-        text = text.decode("utf-8-sig", "replace")
+    text = as_text(text, where)
     if text.lstrip().startswith("["):
         raise SettingsError(f"{where} looks like Featran's. Read it with FittedSpec.from_featran.")
     given = None if spec is None else plan_of(spec)

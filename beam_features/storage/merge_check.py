@@ -51,7 +51,7 @@ class _Sample(NamedTuple):
     sources: NDArray[np.uint8]
     """For each hash, a bit for each source that gave it."""
     sums: Hashes
-    """Of all the hashes of each source. They find a single row that differs, where no row was dropped."""
+    """The sum of each source's hashes. These find a single row that differs, where no row was dropped."""
 
     @classmethod
     def of(cls, source: int, hashes: Hashes) -> "_Sample":
@@ -76,7 +76,7 @@ class _Sample(NamedTuple):
 @dataclass(frozen=True)
 class MergeEvidence:
     samples: Sequence[_Sample]
-    """Of the repeated features alone, which survive edits to the others; and of whole rows, which tell rows apart."""
+    """One of the repeated features, which survive edits to the others, and one of whole rows, to tell rows apart."""
 
     @classmethod
     def of_extracted(cls, features: Features) -> "MergeEvidence":

@@ -125,7 +125,7 @@ class Observed:
         ]
 
     def gaps(self, types: Iterable[FeatureType], rows: int) -> set[str]:
-        """Of these features, those that NaN may stand in for, and any other that some record lacks."""
+        """The features among these that NaN may stand in for, and any other that some record lacks."""
         gaps = set()
         for feature in types:
             seen = self.features.get(feature.name)

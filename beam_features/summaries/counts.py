@@ -138,7 +138,7 @@ class Counts(Summary):
 
 
 def _pack(labels: pa.Array, counts: NDArray[np.int64]) -> _Packed:
-    """Of a `large_binary` array that is no slice of another."""
+    """The labels must be a `large_binary` array that is no slice of another."""
     sizes = pc.binary_length(labels).to_numpy()
     return (labels.buffers()[2] or b"")[: sizes.sum()], sizes.astype(np.int32).tobytes(), counts.tobytes()
 

@@ -29,6 +29,7 @@ def test_the_sdks_flags_are_kept_apart_from_the_job_servers():
         ("--checkpointing_interval=10s", "must be a whole number, not '10s'"),
         ("--checkpointing_interval", "needs a value"),
         ("--operator_chaining=no", "must be true or false"),
+        ("--operator_chaining=", "must be true or false"),
         ("--no_auth=yes", "--no_auth: ignored explicit argument 'yes'"),
     ],
 )

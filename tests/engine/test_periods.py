@@ -1,5 +1,6 @@
 """The periods of an incremental fit: their order, and the ids and keys that they keep."""
 
+import itertools
 import os
 import random
 import shutil
@@ -10,6 +11,7 @@ import pytest
 import yaml
 
 import beam_features as bf
+from beam_features.engine.periods import periods_before
 from beam_features.plan.meanings import Meanings
 from tests.cli.test_record_commands import run
 from tests.engine.jobs import fit_and_apply
@@ -314,3 +316,10 @@ def test_the_summaries_of_another_job_are_refused(tmp_path):
     mean_after(tmp_path, "1", 1)
     with pytest.raises(bf.SettingsError, match="none of these transformers"):
         fit(tmp_path, "2", [{"y": 1}], bf.FeatureSpec().required("y", bf.StandardScaler()))
+
+
+def test_an_oddly_named_period_leaves_the_dates_in_their_order():
+    for committed in itertools.permutations(["2026-01", "2026-02", "2026-03", "fix"]):
+        before = periods_before("2026-04", committed)
+        assert [name for name in before if name != "fix"] == ["2026-01", "2026-02", "2026-03"]
+        assert before.index("fix") == committed.index("fix")

@@ -40,7 +40,7 @@ VALUE_TYPES: dict[str, ValueType] = {
 class Cell:
     type: str
     value: Value
-    """Of a list: its items. Where it is null, it may hold anything."""
+    """For a list, its items. Where the cell is null, this may hold anything."""
     null: Value = NEVER
     failed: Value = NEVER
     """These rows are null too."""

@@ -24,9 +24,9 @@ _NO_VALUES = "it was fitted on no values, and Featran would not keep its columns
 
 class StateCodec(NamedTuple):
     write: Callable[[Any, Any], str]
-    """Of the transformer and its state."""
+    """Takes the transformer and its state."""
     read: Callable[[Any, str], Any]
-    """Of the transformer and the text."""
+    """Takes the transformer and the text."""
 
 
 def _finite(texts: list[str], count: int) -> list[float]:
@@ -123,7 +123,7 @@ def _read_ranking(_: Any, text: str) -> Ranking:
 
 
 def _width(parameter: str) -> StateCodec:
-    """Of a size that is learned unless this parameter gives it."""
+    """The codec of a size that is learned unless this parameter gives it."""
 
     def read(transformer: Any, text: str) -> Width | None:
         given = getattr(transformer, parameter)
@@ -135,7 +135,7 @@ def _width(parameter: str) -> StateCodec:
 
 
 def _constants(write: Callable[[Any], str], read: Callable[[str], Any]) -> StateCodec:
-    """Of a scaler's constants, which are learned unless its parameters give them."""
+    """The codec of a scaler's constants, which are learned unless its parameters give them."""
 
     def read_unless_given(scaler: Scaler[Any], text: str) -> Any:
         stored = read(text)

@@ -54,7 +54,7 @@ def _with_its_marks(sample: bytes, final: bool, syntax: Syntax, path: str) -> st
 
 
 def _break_tie(sample: bytes, final: bool, leaders: list[Syntax], path: str) -> Syntax:
-    """Of delimiters that cut the rows equally well, the one that leaves the most numbers whole."""
+    """Among delimiters that cut the rows equally well, chooses the one that leaves the most numbers whole."""
     rivals = list({syntax.delimiter: syntax for syntax in reversed(leaders)}.values())
     if len(rivals) == 1:
         return rivals[0]

@@ -24,7 +24,7 @@ def name_of(part: SubjectPart) -> str:
 
 
 def share_among(manifests: Sequence[Manifest], transformer: str, what: str) -> float | None:
-    """Of the transformer's input, as the runs counted it: what was `missing`, `unseen` or `out_of_range`."""
+    """The share of the transformer's input that the runs counted as `missing`, `unseen` or `out_of_range`."""
     counting = [manifest for manifest in manifests if transformer in manifest.shares]
     rows = sum(manifest.rows.written for manifest in counting)
     return sum(one.shares[transformer].get(what, 0) * one.rows.written for one in counting) / rows if rows else None

@@ -46,7 +46,7 @@ class WrittenFeature(NamedTuple):
     derivation: Derivation | None
     """None where no settings tell how it was made."""
     feature: FeatureProfile | None
-    """Of the first side. None for a sparse block."""
+    """The first side's profile. None for a sparse block."""
 
 
 def written_features(sides: Sequence[FeatureSide], showing: Showing) -> Iterator[WrittenFeature]:
