@@ -49,7 +49,7 @@ def plain_value(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value if isinstance(value, np.floating) else value.item()  # A float32 prints shorter as it is.
     if isinstance(value, pa.Scalar):
-        return value.as_py()
+        return _python_value(value)
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
     if isinstance(value, Message):
@@ -152,8 +152,29 @@ def _python_value(scalar: pa.Scalar) -> Any:
         return scalar.as_py()
     except UnicodeDecodeError as error:
         return error.object
-    except (ValueError, OverflowError):  # A time that Python cannot hold.
+    except (ValueError, OverflowError):
+        return _with_odd_time(scalar)
+
+
+def _with_odd_time(scalar: pa.Scalar) -> Any:
+    """Takes a time that Python cannot hold, or a value with one inside.
+
+    With pandas, Arrow gives nanoseconds as pandas' own types. These values have the same labels as those.
+    """
+    if isinstance(scalar, pa.MapScalar):
+        return [tuple(entry.values()) for entry in python_values(scalar.values)]
+    if is_list(scalar.type):
+        return python_values(scalar.values)
+    if isinstance(scalar, pa.StructScalar):
+        return {name: _python_value(field) for name, field in scalar.items()}
+    if isinstance(scalar, pa.DictionaryScalar):
+        return _python_value(scalar.value)
+    if getattr(scalar.type, "unit", None) != "ns":
         return pa.array([scalar]).to_string(skip_new_lines=True).strip("[ ]")
+    if isinstance(scalar, pa.TimestampScalar):
+        return str(np.datetime64(scalar.value, "ns")) + ("+00:00" if scalar.type.tz else "")
+    in_micros = pa.duration("us") if isinstance(scalar, pa.DurationScalar) else pa.time64("us")
+    return pa.scalar(scalar.value // 1000, in_micros).as_py()
 
 
 def rows_of(cells: "pa.Array | list[Any]", chosen: Mask | None) -> "pa.Array | list[Any]":
