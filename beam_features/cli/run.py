@@ -21,7 +21,13 @@ from beam_features.cli.job_arguments import job_options
 from beam_features.cli.preparing import Prepared
 from beam_features.cli.progress import Progress
 from beam_features.cli.quiet import mute_other_writers, without_logs
-from beam_features.cli.start_up import BEAM_CONNECTORS, OWNS_PROCESS, keep_freed_memory, loading_modules
+from beam_features.cli.start_up import (
+    NOT_FOR_LOCAL_JOBS,
+    OWNS_PROCESS,
+    keep_freed_memory,
+    loading_modules,
+    without_modules,
+)
 from beam_features.cli.summary import RunSummary, Status, collecting_warnings
 from beam_features.cli.terminal import say
 from beam_features.engine.ledger import Ledger
@@ -104,8 +110,10 @@ def _run(
         # Local files are checked before Beam is imported. A store can be reached only once Beam has its options.
         for_dataflow = re.search(r"--runner[= ]\S*dataflow", " ".join(beam_arguments), re.IGNORECASE)
         checked = _check_files(job) if job.is_local and not for_dataflow else None
-        stays_here = checked and job.input_paths and not beam_arguments
-        with loading_modules(click.get_current_context(), without=BEAM_CONNECTORS if stays_here else ()):
+        context = click.get_current_context()
+        if checked and job.input_paths and not beam_arguments:
+            context.with_resource(without_modules(context, NOT_FOR_LOCAL_JOBS))
+        with loading_modules(context):
             from beam_features.beam.launch import Launch
             from beam_features.beam.progress import listening
             from beam_features.beam.runner_check import check_runner

@@ -10,14 +10,20 @@ import click
 
 OWNS_PROCESS = "owns the process"
 """The context's object when the process ends with the command, which may then change it for good."""
-BEAM_CONNECTORS = (
+NOT_FOR_LOCAL_JOBS = (
     "apache_beam.io.aws.s3filesystem",
     "apache_beam.io.azure.blobstoragefilesystem",
     "apache_beam.io.gcp.bigquery",
     "apache_beam.io.gcp.gcsfilesystem",
     "apache_beam.io.hadoopfilesystem",
+    "apitools",
+    "google.cloud.dataflow",
+    "google.cloud.pubsub",
+    "IPython",
+    "pandas",
+    "pymongo",
 )
-"""Beam imports these if it can. With the clouds' clients installed, they double the time that importing it takes."""
+"""Beam imports these if it can. Where they are installed, they more than double the time of a small job."""
 _TRIM_THRESHOLD = -1
 _MMAP_THRESHOLD = -3
 _ARENA_MAX = -8
@@ -36,25 +42,29 @@ class _Refusal:
 
 
 @contextmanager
-def loading_modules(context: click.Context, without: Collection[str] = ()) -> Iterator[None]:
-    """Modules live as long as the process. Searching them for garbage would add a sixth to a small job.
-
-    Args:
-        without: Optional modules that libraries would load for nothing. They can still be imported afterwards.
-    """
-    owns_process = context.obj == OWNS_PROCESS
-    refusal = _Refusal(without if owns_process else ())
+def without_modules(context: click.Context, names: Collection[str]) -> Iterator[None]:
+    """Hides optional modules that libraries would load for nothing. They can still be imported afterwards."""
+    refusal = _Refusal(names if context.obj == OWNS_PROCESS else ())
     sys.meta_path.insert(0, refusal)
-    gc.disable()
     try:
         yield
-        if owns_process:
+    finally:
+        sys.meta_path.remove(refusal)
+
+
+@contextmanager
+def loading_modules(context: click.Context) -> Iterator[None]:
+    """Modules live as long as the process. Searching them for garbage would add a sixth to a small job."""
+    gc.disable()
+    try:
+        with without_modules(context, ["pandas"]):  # pyarrow looks for it once, as it makes its first array.
+            yield
+        if context.obj == OWNS_PROCESS:
             gc.freeze()
             # So do a plan's objects. With thousands of columns, searching all objects as often takes a fifth of a job.
             gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_SEARCHES_PER_FULL)
     finally:
         gc.enable()
-        sys.meta_path.remove(refusal)
 
 
 def keep_freed_memory(context: click.Context) -> None:

@@ -166,7 +166,8 @@ def _each_line(lines: Lines, most_lines: int) -> Iterator[_Parsed]:
     path = lines.text.path
     while lines.fill():
         data = lines.data
-        may_index = len(data) <= _MOST_INDEXED_BYTES and is_utf8(data)
+        is_ascii = lines.text.encoding is None
+        may_index = len(data) <= _MOST_INDEXED_BYTES and (is_ascii or is_utf8(data))
         start = 0
         line = lines.line
         while may_index and start < len(data):

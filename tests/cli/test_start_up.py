@@ -1,19 +1,41 @@
 import importlib
+import subprocess
 import sys
 from types import SimpleNamespace
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from beam_features.cli.start_up import OWNS_PROCESS, loading_modules
+import beam_features as bf
+from beam_features.cli.start_up import OWNS_PROCESS, without_modules
 
 
-def test_a_module_is_left_out_only_while_the_command_loads_its_own_process(tmp_path, monkeypatch):
-    monkeypatch.setattr("beam_features.cli.start_up.gc.freeze", lambda: None)
-    monkeypatch.setattr("beam_features.cli.start_up.gc.set_threshold", lambda *_: None)
+def test_a_module_is_left_out_only_of_the_commands_own_process(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "a_connector.py").touch()
-    with loading_modules(SimpleNamespace(obj=OWNS_PROCESS), ["a_connector"]), pytest.raises(ModuleNotFoundError):
+    with without_modules(SimpleNamespace(obj=OWNS_PROCESS), ["a_connector"]), pytest.raises(ModuleNotFoundError):
         importlib.import_module("a_connector")
-    with loading_modules(SimpleNamespace(obj=None), ["a_connector"]):
+    with without_modules(SimpleNamespace(obj=None), ["a_connector"]):
         importlib.import_module("a_connector")
     del sys.modules["a_connector"]
+
+
+def test_a_local_job_loads_no_optional_module_and_needs_none_for_nanoseconds(tmp_path):
+    times = pa.array([1_700_000_000_123_456_789], pa.timestamp("ns"))
+    pq.write_table(pa.table({"at": times}), tmp_path / "rows.parquet")
+    specs = """
+specs:
+  features:
+    - {column: at, transformer: DateParts, parts: [year]}
+    - {column: at, transformer: Vocabulary, name: id}
+"""
+    (tmp_path / "job.yaml").write_text(specs)
+    command = [sys.executable, "-X", "importtime", "-m", "beam_features.cli", "run", "job.yaml", "--verbose"]
+    command += ["--input", "rows.parquet", "--output", "out"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition(" ")[2] for line in log.splitlines()}
+    assert "apache_beam.io" in loaded
+    assert not loaded & {"pandas.core", "IPython.core", "pymongo.errors", "google.pubsub_v1"}
+    [row] = bf.Dataset.open(tmp_path / "out").parse()
+    assert row == {"at_year": 2023, "id": 0}
