@@ -3,9 +3,11 @@
 merging.py WAY INPUT.csv OUTDIR
 
 WAY is `ours`, `plain` for protobuf's merge and Beam's own sink, or `none`, which only makes the groups.
+It prints the CPU seconds that making them took: those are most of the job, and their noise would drown the rest.
 """
 
 import sys
+import time
 
 import apache_beam as beam
 import crc32c
@@ -13,6 +15,8 @@ from apache_beam.io import tfrecordio
 from clicks_in_python import CATEGORICAL, NUMERIC, as_dict
 
 import beam_features as bf
+
+MAKING = beam.metrics.Metrics.counter("benchmark", "nanoseconds")
 
 
 def by_hand(row):
@@ -27,6 +31,13 @@ def by_hand(row):
     return [features, label]
 
 
+def timed_making(line):
+    started = time.thread_time()
+    group = by_hand(as_dict(line))
+    MAKING.inc(round((time.thread_time() - started) * 1e9))
+    return group
+
+
 def plain_merge(group):
     merged = bf.Example()
     for example in group:
@@ -36,7 +47,7 @@ def plain_merge(group):
 
 def main(way, source, out):
     with beam.Pipeline(options=bf.local_options()) as p:
-        groups = p | beam.io.ReadFromText(source, skip_header_lines=1) | beam.Map(as_dict) | beam.Map(by_hand)
+        groups = p | beam.io.ReadFromText(source, skip_header_lines=1) | beam.Map(timed_making)
         if way == "ours":
             _ = groups | bf.MergeExamples() | bf.SaveAsTfExampleFile(out)
         elif way == "plain":
@@ -44,6 +55,8 @@ def main(way, source, out):
             _ = groups | beam.Map(plain_merge) | beam.io.WriteToTFRecord(f"{out}/part", file_name_suffix=".gz")
         else:
             _ = groups | beam.Map(lambda _: None)
+    counters = p.result.metrics().query(beam.metrics.MetricsFilter().with_name("nanoseconds"))["counters"]
+    print(sum(counter.result for counter in counters) / 1e9)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 import on_engines
@@ -60,7 +61,7 @@ def job(title, rows, *command, runs=3, cores=None, out="output", flags=()):
     cpu, wall, megabytes = (sorted(result[figure] for result in results)[runs // 2] for figure in range(3))
     size = sum(shard.stat().st_size for shard in (WORK / out).rglob("part-*")) / rows
     print(f"{title:<44}{cpu:7.1f} s CPU{wall:7.1f} s wall{megabytes:7.0f} MB{size:6.0f} bytes per row", flush=True)
-    return Measured(cpu, wall, megabytes, size=size)
+    return Measured(cpu, wall, megabytes, results[-1].output, size)
 
 
 def ours(title, rows, source, *, spec="clicks.yaml", extra="", **options):
@@ -144,11 +145,13 @@ def json_lines(rows):
 
 def merging(rows):
     rows //= 4
-    command = PYTHON, HERE / "merging.py"
-    merged = job("Groups, MergeExamples and the save", rows, *command, "ours", clicks(rows))
-    made = job("Groups, only made", rows, *command, "none", clicks(rows))
-    plain = job("Groups, merged and saved in plain Beam", rows, *command, "plain", clicks(rows))
-    ratio("ours over plain Beam, less making them", (merged.cpu - made.cpu) / (plain.cpu - made.cpu), "0.35 or less")
+    seconds = {"ours": [], "none": [], "plain": []}
+    for _ in range(3):
+        for way, found in seconds.items():
+            run = job(f"Groups of Examples, {way}", rows, PYTHON, HERE / "merging.py", way, clicks(rows), runs=1)
+            found.append(run.cpu - float(run.output))
+    merged, made, plain = map(median, seconds.values())
+    ratio("ours over plain Beam, less making them", (merged - made) / (plain - made), "0.35 or less")
 
 
 def extras(rows):

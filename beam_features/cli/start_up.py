@@ -1,10 +1,12 @@
-"""Starting quickly: what the command may do because the process is its own, and no code of the user's runs in it."""
+"""Starting quickly: what the command may do because the process is its own."""
 
 import ctypes
 import gc
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import entry_points
 
 import click
 
@@ -41,10 +43,16 @@ class _Refusal:
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 
 
+@cache
+def _may_run_users_code() -> bool:
+    """The group is that of `transformers/offered.py`, which is slow to import."""
+    return bool(entry_points(group="beam_features.transformers"))
+
+
 @contextmanager
 def without_modules(context: click.Context, names: Collection[str]) -> Iterator[None]:
     """Hides optional modules that libraries would load for nothing. They can still be imported afterwards."""
-    refusal = _Refusal(names if context.obj == OWNS_PROCESS else ())
+    refusal = _Refusal(names if context.obj == OWNS_PROCESS and not _may_run_users_code() else ())
     sys.meta_path.insert(0, refusal)
     try:
         yield

@@ -9,6 +9,7 @@ import pytest
 
 import beam_features as bf
 from beam_features.cli.start_up import OWNS_PROCESS, without_modules
+from beam_features.transformers.offered import GROUP
 
 
 def test_a_module_is_left_out_only_of_the_commands_own_process(tmp_path, monkeypatch):
@@ -39,3 +40,14 @@ specs:
     assert not loaded & {"pandas.core", "IPython.core", "pymongo.errors", "google.pubsub_v1"}
     [row] = bf.Dataset.open(tmp_path / "out").parse()
     assert row == {"at_year": 2023, "id": 0}
+
+
+def test_nothing_is_hidden_from_a_transformer_that_a_package_offers(tmp_path):
+    (tmp_path / "offering-1.dist-info").mkdir()
+    (tmp_path / "offering-1.dist-info/entry_points.txt").write_text(f"[{GROUP}]\nMine = offering:Mine\n")
+    (tmp_path / "offering.py").write_text("import pandas, beam_features\nclass Mine(beam_features.Log1p): ...\n")
+    (tmp_path / "rows.csv").write_text("x\n0\n")
+    (tmp_path / "job.yaml").write_text("specs: {features: [{column: x, transformer: Mine}]}")
+    command = [sys.executable, "-m", "beam_features.cli", "run", "job.yaml", "--input", "rows.csv", "--output", "out"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert list(bf.Dataset.open(tmp_path / "out").parse()) == [{"x": 0}]
