@@ -11,8 +11,12 @@ import zlib
 from pathlib import Path
 
 import apache_beam as beam
+import objsize
 
 import beam_features as bf
+
+# To weigh each side input for its cache, Beam would list all the modules that the tests have loaded.
+objsize.default_settings.exclude_modules_globals = False
 
 
 def pipeline(workers=None, **options):

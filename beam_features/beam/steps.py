@@ -1,5 +1,6 @@
 """What our transforms share: steps made of plain functions, and labels."""
 
+import inspect
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
@@ -16,6 +17,11 @@ class StatelessFn(beam.DoFn):
     def __init__(self) -> None:
         super().__init__()
         self._store_options = StoreOptions()
+
+    def __init_subclass__(cls) -> None:
+        """Beam asks for this signature hundreds of times in a job."""
+        super().__init_subclass__()
+        vars(cls.process)["__signature__"] = inspect.signature(cls.process)
 
     def __dir__(self) -> list[str]:
         """Beam searches every listed method for state, a dozen times over. That is a tenth of a small job."""
