@@ -13,7 +13,7 @@ import sys
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
@@ -72,6 +72,12 @@ def ours(title, rows, source, *, spec="clicks.yaml", extra="", **options):
 
 def ratio(title, value, target):
     print(f"  {title}: {value:.2f} (target: {target})", flush=True)
+
+
+def in_turns(first, second, rounds=5):
+    """The median of the second job's CPU time over the first's. They alternate, since the machine's speed drifts."""
+    pairs = [(first(runs=1), second(runs=1)) for _ in range(rounds)]
+    return median(other.cpu / one.cpu for one, other in pairs)
 
 
 def generated(script, rows, suffix):
@@ -137,10 +143,11 @@ def tables(rows):
 
 def json_lines(rows):
     source = generated("clicks", rows, ".jsonl")
-    before = ours("W from CSV", rows, clicks(rows))
-    lines = ours("W from JSON Lines", rows, source)
-    after = ours("W from CSV, again", rows, clicks(rows))
-    ratio("JSON Lines over CSV", 2 * lines.cpu / (before.cpu + after.cpu), "1.6 or less")
+    # The larger file gets a second worker, and a virtual core does less in a second while its sibling is busy.
+    for title, cores in ("by default", None), ("on one core", 1):
+        text = partial(ours, f"W from CSV, {title}", rows, clicks(rows), cores=cores)
+        lines = partial(ours, f"W from JSON Lines, {title}", rows, source, cores=cores)
+        ratio(f"JSON Lines over CSV, {title}", in_turns(text, lines), "1.6 or less")
 
 
 def merging(rows):
@@ -192,20 +199,18 @@ def scale(rows):
 def frames(rows):
     """The peers work out W's values, but hold all rows in memory and write Parquet."""
     source = clicks(4 * rows)
-    before = ours("W x4", 4 * rows, source)
-    polars = job("W x4 in Polars", 4 * rows, FRAMES_PYTHON, HERE / "peer_polars.py", source)
-    after = ours("W x4, again", 4 * rows, source)
-    duckdb = job("W x4 in DuckDB", 4 * rows, FRAMES_PYTHON, HERE / "peer_duckdb.py", source, runs=1)
-    ratio("ours over Polars", (before.cpu + after.cpu) / 2 / polars.cpu, "1.1 or less")
-    ratio("our memory over Polars'", after.megabytes / polars.megabytes, "0.25 or less")
-    ratio("ours over DuckDB", after.cpu / duckdb.cpu, "none")
+    own = partial(ours, "W x4", 4 * rows, source)
+    polars = partial(job, "W x4 in Polars", 4 * rows, FRAMES_PYTHON, HERE / "peer_polars.py", source)
+    duckdb = partial(job, "W x4 in DuckDB", 4 * rows, FRAMES_PYTHON, HERE / "peer_duckdb.py", source)
+    ratio("ours over Polars", in_turns(polars, own), "1.1 or less")
+    ratio("our memory over Polars'", own(runs=1).megabytes / polars(runs=1).megabytes, "0.25 or less")
+    ratio("ours over DuckDB", in_turns(duckdb, own, rounds=1), "none")
 
 
 def splits(rows):
-    before = ours("W, default settings", rows, clicks(rows))
-    split = ours("W with splits", rows, clicks(rows), extra="  splits: {train: 0.8, valid: 0.1, test: 0.1}\n")
-    after = ours("W, default settings, again", rows, clicks(rows))
-    ratio("with splits over without", 2 * split.cpu / (before.cpu + after.cpu), "1.2 or less")
+    whole = partial(ours, "W, default settings", rows, clicks(rows))
+    split = partial(ours, "W with splits", rows, clicks(rows), extra="  splits: {train: 0.8, valid: 0.1, test: 0.1}\n")
+    ratio("with splits over without", in_turns(whole, split), "1.2 or less")
 
 
 def shuffle(rows):
