@@ -50,15 +50,17 @@ class Cluster:
 
 
 @contextmanager
-def cluster(name, folder):
+def cluster(name, folder, java_options=""):
     """The servers keep their files and their logs in the folder."""
     port, pool_port = free_ports(2)
     # The pool starts plain `python` from PATH. If that lacks Beam, a job waits without a word.
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     environment |= {"PYTHONPATH": str(ROOT)}
+    environment |= {"JDK_JAVA_OPTIONS": java_options} if java_options else {}
     pool_command = [sys.executable, "-m", "apache_beam.runners.worker.worker_pool_main", f"--service_port={pool_port}"]
+    server_command = [ENGINE, "start", name, str(port)]
     with (
-        serving([ENGINE, "start", name, str(port)], port, Path(folder, f"{name}.log"), cwd=folder) as server,
+        serving(server_command, port, Path(folder, f"{name}.log"), cwd=folder, env=environment) as server,
         serving(pool_command, pool_port, Path(folder, "workers.log"), cwd=folder, env=environment) as pool,
     ):
         yield Cluster(name, port, pool_port, server, pool)

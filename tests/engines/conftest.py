@@ -2,6 +2,8 @@ import pytest
 
 from tests.engines.cluster import INSTALLED, NAMES, cluster
 
+FOR_SMALL_JOBS = "-XX:TieredStopAtLevel=1"  # They end before the optimising compiler repays its time.
+
 
 @pytest.fixture(scope="session", autouse=True)
 def engines_are_installed():
@@ -12,5 +14,5 @@ def engines_are_installed():
 @pytest.fixture(scope="session", params=NAMES)
 def engine(request, tmp_path_factory):
     """Each engine in turn. Tests share it, and pytest runs all those of one engine together."""
-    with cluster(request.param, tmp_path_factory.mktemp(request.param)) as running:
+    with cluster(request.param, tmp_path_factory.mktemp(request.param), FOR_SMALL_JOBS) as running:
         yield running

@@ -105,7 +105,8 @@ def test_the_manuals_command_writes_the_taxi_data_set(engine, taxi):
 def test_groups_of_examples_are_merged_and_saved(engine, taxi, tmp_path):
     features = bf.FeatureSpec().optional("fare", bf.StandardScaler()).optional("payment_type", bf.OneHotEncoder())
     label = bf.FeatureSpec().optional("tips", bf.Identity()).optional("trip_miles", bf.Identity("fare"))
-    for name, options in ("local", bf.local_options()), ("engine", PipelineOptions(engine.flags)):
+    there = PipelineOptions([*engine.flags, "--environment_cache_millis=10000"])
+    for name, options in ("local", bf.local_options()), ("engine", there):
         with beam.Pipeline(options=options) as p:
             extracted = (
                 p | bf.ReadCsv(taxi / "chicago_taxi.csv") | bf.ExtractFeatures(bf.MultiFeatureSpec(features, label))
