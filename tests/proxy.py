@@ -2,7 +2,7 @@
 
 import http.client
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -73,6 +73,10 @@ class _Handler(BaseHTTPRequestHandler):
             passed.setdefault("Content-Length", len(content))
             if fault != CUT_AFTER:
                 self.answer(answer.status, passed, content[: len(content) // 2] if fault else content)
+
+    def handle(self):
+        with suppress(ConnectionResetError):  # A client may drop a connection that it kept open.
+            super().handle()
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = forward
 
