@@ -1,7 +1,7 @@
-"""Measure beam_features beside its peers, in one sitting. `make bench BENCH="w serving"` runs only those parts.
+"""Measure beam_features beside its peers. `make bench BENCH="w serving"` runs only those parts.
 
 Each job is a whole process: its CPU time (user and system) and peak memory come from the operating system.
-Ours run three times and give their median; the peers, which take minutes, run once.
+Ours run three times and give their median, or take turns with the other job. Peers that take minutes run once.
 """
 
 import argparse
