@@ -97,6 +97,10 @@ def baseline(rows):
     return ours("W, default settings", rows, clicks(rows), out="w")
 
 
+def against_w(rows, variant):
+    return in_turns(partial(ours, "W, default settings", rows, clicks(rows)), variant)
+
+
 def w(rows):
     ours("W, compression_level 6", rows, clicks(rows), extra="  compression_level: 6\n", runs=1)
     scio = job("W from dicts, Scio's form", rows, PYTHON, HERE / "clicks_in_python.py", clicks(rows), runs=1)
@@ -164,23 +168,20 @@ def merging(rows):
 def extras(rows):
     with open(clicks(rows)) as good, open(WORK / "bad.csv", "w") as bad:
         bad.writelines(line.replace(",", ",oops", 1) if n % 100 == 99 else line for n, line in enumerate(good))
-    default = ours("W, default settings", rows, clicks(rows))
-    statistics = ours("W with statistics", rows, clicks(rows), extra="  statistics: true\n")
-    spoiled = ours("W with 1% bad rows", rows, WORK / "bad.csv", extra="input:\n  max_bad_rows: 0.02\n")
-    ratio("with statistics over without", statistics.cpu / default.cpu, "1.25 or less")
-    ratio("with bad rows over without", spoiled.cpu / default.cpu, "2 or less")
+    statistics = partial(ours, "W with statistics", rows, clicks(rows), extra="  statistics: true\n")
+    spoiled = partial(ours, "W with 1% bad rows", rows, WORK / "bad.csv", extra="input:\n  max_bad_rows: 0.02\n")
+    ratio("with statistics over without", against_w(rows, statistics), "1.25 or less")
+    ratio("with bad rows over without", against_w(rows, spoiled), "2 or less")
 
 
 def expressions(rows):
-    before = ours("W, default settings", rows, clicks(rows))
     # In place of ten of its columns, so that the records have as many features as W's.
     more = (HERE / "clicks_sql.yaml").read_text()
     (WORK / "instead.yaml").write_text(more.replace("i1, i2, i3, i4, i5, i6, i7, ", "").replace("c1, c2, c3, ", ""))
-    instead = ours("W with ten expressions and a filter", rows, clicks(rows), spec=WORK / "instead.yaml")
-    added = ours("W with ten more, and a filter", rows, clicks(rows), spec="clicks_sql.yaml")
-    after = ours("W, default settings, again", rows, clicks(rows))
-    ratio("ten of its features as expressions", 2 * instead.cpu / (before.cpu + after.cpu), "1.25 or less")
-    ratio("ten more features as expressions", 2 * added.cpu / (before.cpu + after.cpu), "1.25 or less")
+    instead = partial(ours, "W with ten expressions and a filter", rows, clicks(rows), spec=WORK / "instead.yaml")
+    added = partial(ours, "W with ten more, and a filter", rows, clicks(rows), spec="clicks_sql.yaml")
+    ratio("ten of its features as expressions", against_w(rows, instead), "1.25 or less")
+    ratio("ten more features as expressions", against_w(rows, added), "1.25 or less")
 
 
 def scale(rows):
@@ -208,9 +209,8 @@ def frames(rows):
 
 
 def splits(rows):
-    whole = partial(ours, "W, default settings", rows, clicks(rows))
     split = partial(ours, "W with splits", rows, clicks(rows), extra="  splits: {train: 0.8, valid: 0.1, test: 0.1}\n")
-    ratio("with splits over without", in_turns(whole, split), "1.2 or less")
+    ratio("with splits over without", against_w(rows, split), "1.2 or less")
 
 
 def shuffle(rows):
