@@ -12,6 +12,7 @@ from beam_features.ops import Items, Value
 from beam_features.ops.graph import make
 from beam_features.ops.numbers import checked, of_floats
 from beam_features.ops.texts import code_points, lookup, matches, rewrite
+from beam_features.serving.notations import tidied
 
 _atan = of_floats("atan")
 _atan2 = of_floats("atan2")
@@ -140,6 +141,7 @@ EXPANSIONS: dict[str, Callable[..., Value]] = {
     "cosh": _cosh,
     "bucketize": _bucketize,
     "unpadded": _unpadded,
+    "tidied_numeral": tidied,
     "replaced": lambda text, mark, by: rewrite(text, f"[{mark}]", by),
 }
 """Each takes the op's inputs, then its facts."""

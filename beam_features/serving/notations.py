@@ -7,7 +7,8 @@ from beam_features.kinds.notation import Notation
 from beam_features.ops import Nullable, Value
 from beam_features.ops.calendar import SECOND, Date, is_date, micros_of
 from beam_features.ops.decimals import whole_in
-from beam_features.ops.numbers import any_of
+from beam_features.ops.graph import make
+from beam_features.ops.numbers import any_of, checked
 from beam_features.ops.texts import ascii_lower, digits, matches, parsed_float, replaced, rewrite
 
 SPACES = r"[\t-\r\x1c-\x20\x85\pZ]+"
@@ -18,6 +19,20 @@ def tidied(text: Value) -> Value:
         look_alikes = "".join(mark for mark, meant in numbers.LOOK_ALIKES.items() if meant == plain)
         text = rewrite(text, f"[{look_alikes}]", plain)
     return ascii_lower(stripped(text))
+
+
+def tidied_numeral(text: Value) -> Value:
+    """As `tidied`, for a text that matters only if it is a numeral. ONNX can run that much."""
+    return make("tidied_numeral", "text", text)
+
+
+def tidied_numeral_in_onnx(text: Value) -> Value:
+    for mark, plain in (numbers.LOOK_ALIKES | {"E": "e"}).items():
+        text = replaced(text, mark, plain)
+    text = make("without_spaces", "text", text)
+    numeral = r"[-+.,' e]*\d[-+.,' e\d]*"
+    is_padded = matches(text, f"{SPACES}{numeral}(?:{SPACES})?|{numeral}{SPACES}")
+    return checked(text, is_padded, "a number is padded with other white space than blanks")
 
 
 def stripped(text: Value) -> Value:

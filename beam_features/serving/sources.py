@@ -20,7 +20,7 @@ from beam_features.ops.texts import matches, parsed_float, unpadded
 from beam_features.plan.plan import Learned
 from beam_features.serving.cell_readers import reader_of_items, reader_of_side
 from beam_features.serving.conversions import OBJECT, as_column_type, as_sql_type
-from beam_features.serving.notations import numeral_in
+from beam_features.serving.notations import numeral_in, tidied_numeral
 from beam_features.serving.stated_times import as_stated_time, input_type
 
 LABEL_TYPE = "LABEL"
@@ -179,7 +179,10 @@ def _is_among(cell: Cell, words: tuple[str, ...], notation: Notation) -> Value:
     numbers = sorted(form for form in forms_of(words, notation.decimal, notation.thousands) if isinstance(form, float))
     if cell.type != VARCHAR:
         return any_of(cell.value == number for number in numbers)
-    numeral = numeral_in(cell.value, notation)
-    is_number = ~numeral.missing & ~matches(cell.value, r"[+-]?0\d.*|.*e[+-]?\d{3,}")
+    if not numbers:
+        return ops.among(cell.value, words)
+    text = tidied_numeral(cell.value)
+    numeral = numeral_in(text, notation)
+    is_number = ~numeral.missing & ~matches(text, r"[+-]?0\d.*|.*e[+-]?\d{3,}")
     value = parsed_float(ops.where(is_number, numeral.value, "0"))
     return ops.among(cell.value, words) | (is_number & any_of(value == number for number in numbers))

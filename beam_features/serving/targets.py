@@ -8,6 +8,7 @@ from beam_features.ops.graph import ON_ARRAYS, make
 from beam_features.ops.labels import label_of_float
 from beam_features.serving.expansions import lookup_of_numbers
 from beam_features.serving.export import Target
+from beam_features.serving.notations import tidied_numeral_in_onnx
 from beam_features.serving.tensors import STRUCTURAL_OPS
 
 ONNX_OPERATORS = {
@@ -54,6 +55,8 @@ def _lacking_in_onnx(value: Value) -> str:
 
 
 def _for_onnx(value: Value) -> Value | None:
+    if value.op == "tidied_numeral":
+        return tidied_numeral_in_onnx(*value.inputs)
     return lookup_of_numbers(value) if value.op == "lookup" else None
 
 

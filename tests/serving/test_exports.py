@@ -65,6 +65,21 @@ def test_an_export_reads_text_as_the_job_did(runtime_of, tmp_path):
     np.testing.assert_equal(outputs, {"x": [math.nan, 2, 0], "town": [1, -1, 0], "zone": [1, 1, -1]})
 
 
+def test_every_spelling_of_a_null_number_is_missing(runtime_of, tmp_path):
+    (tmp_path / "in.csv").write_text("town\nOslo\nOslo\nEssen\n-999\n")
+    spec = bf.FeatureSpec().optional("town", bf.Vocabulary(oov_buckets=1))
+    with pipeline() as p:
+        rows = p | bf.ReadCsv(tmp_path / "in.csv", null_values=["", "-999"])
+        _ = rows | bf.ExtractFeatures(spec) | bf.SaveAsTfExampleFile(tmp_path / "out")
+    fitted = bf.FittedSpec.load(tmp_path / "out")
+    runtime = runtime_of(fitted)
+    nulls = ["-999.0", "-9.99E2", "−999", "\N{NO-BREAK SPACE}-999\N{THIN SPACE}"]
+    rows = [{"town": town} for town in ["Oslo", "Essen", "-9.98E2", "Route 66\n", *nulls]]
+    assert served(runtime, rows)["town"].tolist() == fitted.to_batch(rows)["town"].tolist() == [1, 2, 0, 0, *[-1] * 4]
+    answer = served(runtime, [{"town": "-999\r\n"}])
+    assert answer is None if isinstance(runtime, OnnxRuntime) else answer["town"].tolist() == [-1]
+
+
 def test_times_come_as_epochs(runtime_of):
     parts = bf.DateParts("t", parts=["year", "hour"], time_zone="Europe/Paris")
     fitted = bf.FeatureSpec().optional(bf.Sql("to_timestamp(seconds)"), parts).fit([{"seconds": 0.5}])
