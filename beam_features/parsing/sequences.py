@@ -43,7 +43,8 @@ def parse_sequence_example(
 
     A `FixedLengthFeature` describes one step, and gives [batch, most steps, *shape], padded with zeros. Its list must
     be there, unless `allow_missing` is true or holds its key. A `VariableLengthFeature` gives a `SparseArray` with
-    the indices (row, step, position). A single byte string gives results without the batch axis.
+    the indices (row, step, position). So does a `ListOfListsFeature`: the steps are its lists, and its `lengths_key`
+    is not read. A single byte string gives results without the batch axis.
     """
     records, describe, single = batch_of(serialized, debug_names)
     context_features = {} if context_features is None else context_features
