@@ -75,9 +75,9 @@ def ratio(title, value, target):
 
 
 def in_turns(first, second, rounds=5):
-    """The median of the second job's CPU time over the first's. They alternate, since the machine's speed drifts."""
+    """The median of each figure of the second job over the first's. They alternate: the machine's speed drifts."""
     pairs = [(first(runs=1), second(runs=1)) for _ in range(rounds)]
-    return median(other.cpu / one.cpu for one, other in pairs)
+    return Measured(*(median(other[figure] / one[figure] for one, other in pairs) for figure in range(3)))
 
 
 def generated(script, rows, suffix):
@@ -98,7 +98,7 @@ def baseline(rows):
 
 
 def against_w(rows, variant):
-    return in_turns(partial(ours, "W, default settings", rows, clicks(rows)), variant)
+    return in_turns(partial(ours, "W, default settings", rows, clicks(rows)), variant).cpu
 
 
 def w(rows):
@@ -151,7 +151,7 @@ def json_lines(rows):
     for title, cores in ("by default", None), ("on one core", 1):
         text = partial(ours, f"W from CSV, {title}", rows, clicks(rows), cores=cores)
         lines = partial(ours, f"W from JSON Lines, {title}", rows, source, cores=cores)
-        ratio(f"JSON Lines over CSV, {title}", in_turns(text, lines), "1.6 or less")
+        ratio(f"JSON Lines over CSV, {title}", in_turns(text, lines).cpu, "1.6 or less")
 
 
 def merging(rows):
@@ -203,9 +203,10 @@ def frames(rows):
     own = partial(ours, "W x4", 4 * rows, source)
     polars = partial(job, "W x4 in Polars", 4 * rows, FRAMES_PYTHON, HERE / "peer_polars.py", source)
     duckdb = partial(job, "W x4 in DuckDB", 4 * rows, FRAMES_PYTHON, HERE / "peer_duckdb.py", source)
-    ratio("ours over Polars", in_turns(polars, own), "1.1 or less")
-    ratio("our memory over Polars'", own(runs=1).megabytes / polars(runs=1).megabytes, "0.25 or less")
-    ratio("ours over DuckDB", in_turns(duckdb, own, rounds=1), "none")
+    over_polars = in_turns(polars, own)
+    ratio("ours over Polars", over_polars.cpu, "1.1 or less")
+    ratio("our memory over Polars'", over_polars.megabytes, "0.25 or less")
+    ratio("ours over DuckDB", in_turns(duckdb, own, rounds=1).cpu, "none")
 
 
 def splits(rows):
